@@ -1,0 +1,3 @@
+from invtraffic.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""The public verbs: check options, read files, call one method."""

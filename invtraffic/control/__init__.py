@@ -1,0 +1,1 @@
+"""Optimal routing under learning, and tolls."""

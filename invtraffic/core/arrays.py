@@ -1,0 +1,24 @@
+"""Array aliases, and the canonical order of ids."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.integer[Any]]
+Flags = NDArray[np.bool_]
+
+
+def id_order(ids: Iterable[str]) -> Indices:
+    """The permutation that sorts text ids, shorter ones first, so that 2 comes before 10."""
+    text = np.array(list(ids), dtype=str)
+    return np.lexsort((text, np.strings.str_len(text)))
+
+
+def freeze(owner: object) -> None:
+    """Make an object's arrays read-only, so that nothing can write into its input."""
+    for value in vars(owner).values():
+        if isinstance(value, np.ndarray):
+            value.setflags(write=False)

@@ -1,0 +1,66 @@
+"""A road network: its graph, latencies and the user's own columns."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from invtraffic.core.arrays import Flags, Floats, Indices, freeze
+from invtraffic.core.latency import Latency
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """Directed links between nodes, both in `id_order`, so that input order leaves no trace.
+
+    Attributes:
+        node_ids: The user's text ids.
+        zone_ids: For each node, the name that demand uses for it.
+        through: For each node, whether routes may pass through it.
+        coordinates: Nodes x 2, NaN where unknown.
+        link_ids: The user's text ids.
+        tail: The node that each link leaves.
+        head: The node that each link enters.
+        free_flow_time: In the unit of all costs.
+        capacity: Of the whole link, all lanes together.
+        length: Zero where the input gives none.
+        toll: The input's toll column, in money.
+        latency: The travel times.
+        attributes: The links' other columns, such as `facility_type`, as text.
+    """
+
+    node_ids: pd.Index
+    zone_ids: pd.Index
+    through: Flags
+    coordinates: Floats
+    link_ids: pd.Index
+    tail: Indices
+    head: Indices
+    free_flow_time: Floats
+    capacity: Floats
+    length: Floats
+    toll: Floats
+    latency: Latency
+    attributes: pd.DataFrame
+
+    def __post_init__(self) -> None:
+        freeze(self)
+
+    def __repr__(self) -> str:
+        return f"Network({self.node_count} nodes, {self.link_count} links)"
+
+    @property
+    def node_count(self) -> int:
+        return len(self.node_ids)
+
+    @property
+    def link_count(self) -> int:
+        return len(self.link_ids)
+
+    def with_latency(self, latency: Latency) -> "Network":
+        return replace(self, latency=latency)
+
+    def net_inflow(self, flow: Floats) -> Floats:
+        """Flow into each node less flow out of it."""
+        arriving = np.bincount(self.head, flow, self.node_count)
+        return arriving - np.bincount(self.tail, flow, self.node_count)

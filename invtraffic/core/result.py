@@ -1,0 +1,90 @@
+"""What every verb returns."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from html import escape
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from invtraffic.core.game import Game
+
+
+def unsaved(default: Any = None) -> Any:
+    """Declare a field that lives in Python only."""
+    return field(default=default, metadata={"unsaved": True})
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Result:
+    """An answer, and whether to trust it.
+
+    A subclass adds fields. Each frame is saved as `<name>.csv`, unless it is None, and every other
+    field as a key of `summary.json`.
+
+    Attributes:
+        converged: Whether every solve behind the answer met its tolerance.
+        problems: Why the answer cannot be trusted. A verb raises `SolveError` if there are any.
+        notes: What else a reader should know.
+        verb: The command that gives this result.
+        seconds: The time that the call took.
+        options: The options that it ran with.
+        game: The game that the answer is about; after a fit, with the fitted latencies.
+    """
+
+    converged: bool
+    problems: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    verb: str = ""
+    seconds: float = 0.0
+    options: Mapping[str, Any] = field(default_factory=dict)
+    game: Game | None = unsaved()
+
+    def headline(self) -> dict[str, str]:
+        """The answer in a few labelled lines, for the terminal, notebooks and the report."""
+        raise NotImplementedError
+
+    def preview(self) -> pd.DataFrame | None:
+        """A small table to show under the headline."""
+        return None
+
+    def sources(self) -> dict[str, Game]:
+        """Games to save as folders that any verb can take as its SOURCE, by folder name."""
+        return {}
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        saved = self._saved().items()
+        return {name: value for name, value in saved if isinstance(value, pd.DataFrame)}
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            name: value.item() if isinstance(value, np.generic) else value
+            for name, value in self._saved().items()
+            if not isinstance(value, pd.DataFrame)
+        }
+
+    def _saved(self) -> dict[str, Any]:
+        names = (entry.name for entry in fields(self) if not entry.metadata.get("unsaved"))
+        return {name: value for name in names if (value := getattr(self, name)) is not None}
+
+    def _labelled_lines(self) -> list[tuple[str, str]]:
+        return [
+            *(("Do not trust", problem) for problem in self.problems),
+            *self.headline().items(),
+            *(("Note", note) for note in self.notes),
+            ("Tables", ", ".join(self.tables())),
+        ]
+
+    def __repr__(self) -> str:
+        lines = (f"  {label}: {text}" for label, text in self._labelled_lines())
+        return "\n".join([type(self).__name__, *lines])
+
+    def _repr_html_(self) -> str:
+        rows = "".join(
+            f"<tr><th>{escape(label)}</th><td style='text-align:left'>{escape(text)}</td></tr>"
+            for label, text in self._labelled_lines()
+        )
+        preview = self.preview()
+        table = "" if preview is None else preview.to_html(index=False, max_rows=20)
+        return f"<table>{rows}</table>{table}"

@@ -1,0 +1,1 @@
+"""The route-based equilibrium engine, shortest paths and sensitivities."""

@@ -1,0 +1,1 @@
+"""Latency fits and Pareto curves."""

@@ -1,0 +1,1 @@
+"""Unsolved Pyomo models, and the one place that solves them."""

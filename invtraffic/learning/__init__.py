@@ -1,0 +1,1 @@
+"""Hedge and Bayesian dynamics, and the estimation of learning rates."""

@@ -1,0 +1,1 @@
+"""One schema for each verb's keywords, flags and scenario keys."""

@@ -1,0 +1,119 @@
+"""How an option is declared, and how keywords, flags and scenario keys become checked options.
+
+A verb's options are one frozen dataclass. Nothing here may import numpy: `--help` loads it all.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import Field, dataclass, field, fields
+from os import PathLike, fspath
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
+
+import msgspec
+from msgspec import Meta
+
+from invtraffic.core.errors import InputError, suggest
+
+Positive = Annotated[float, Meta(gt=0)]
+NonNegative = Annotated[float, Meta(ge=0)]
+Share = Annotated[float, Meta(ge=0, le=1)]
+Count = Annotated[int, Meta(ge=1)]
+Whole = Annotated[int, Meta(ge=0)]
+File = Annotated[Any, "FILE"]
+"""A path, relative to the scenario file that gives it. From Python, also a frame."""
+Object = Annotated[Any, "VALUE"]
+"""Text from a flag, or any value from Python or a scenario. The verb checks it."""
+
+Schema = TypeVar("Schema", bound="Options")
+
+
+def option(default: Any, description: str) -> Any:
+    return field(default=default, metadata={"description": description})
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def bare_type(entry: Field[Any]) -> Any:
+    """An option's type without `| None` and without its limits."""
+    kind = entry.type
+    if get_origin(kind) in (Union, UnionType):
+        kind = next(member for member in get_args(kind) if member is not NoneType)
+    return get_args(kind)[0] if get_origin(kind) is Annotated else kind
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """The base of every schema. `__post_init__` is the place for rules that join two options."""
+
+    @classmethod
+    def parse(cls: type[Schema], values: Mapping[str, Any], origin: str = "") -> Schema:
+        """Check `values`. None stands for the default; `origin` names the file that gave them."""
+        return cls(**cls.convert(values, origin))
+
+    @classmethod
+    def convert(cls, values: Mapping[str, Any], origin: str = "") -> dict[str, Any]:
+        known = {entry.name: entry for entry in fields(cls)}
+        prefix = f"{origin}: " if origin else ""
+        for name in values:
+            if name not in known:
+                raise InputError(f"{prefix}There is no option {name!r}. {suggest(name, known)}")
+        given = {name: value for name, value in values.items() if value is not None}
+        return {name: _converted(known[name], value, prefix) for name, value in given.items()}
+
+    def record(self) -> dict[str, Any]:
+        """The options as plain values, for `summary.json`."""
+        return {entry.name: _recorded(getattr(self, entry.name)) for entry in fields(self)}
+
+
+def _converted(entry: Field[Any], value: Any, prefix: str) -> Any:
+    kind = bare_type(entry)
+    if kind is Any:
+        return value
+    plain = value.tolist() if hasattr(value, "tolist") else value
+    if get_origin(kind) is tuple:
+        plain = [_typed(item, get_args(kind)[0]) for item in _items(plain)]
+    else:
+        plain = _typed(plain, kind)
+    try:
+        converted = msgspec.convert(plain, entry.type, strict=False)
+    except msgspec.ValidationError as error:
+        choices = get_args(kind) if get_origin(kind) is Literal else ()
+        fix = suggest(str(value), choices) if choices else f"{error}.".replace(" | null", "")
+        raise InputError(f"{prefix}{flag(entry.name)} cannot be {value!r}. {fix}") from None
+    if any(isinstance(item, float) and not math.isfinite(item) for item in _items(converted)):
+        raise InputError(f"{prefix}{flag(entry.name)} cannot be {value!r}. Give a finite number.")
+    return converted
+
+
+def _items(value: Any) -> list[Any]:
+    if isinstance(value, str):
+        return [item.strip() for item in value.split(",")]
+    return list(value) if isinstance(value, list | tuple | range) else [value]
+
+
+def _typed(value: Any, kind: Any) -> Any:
+    """Forgive how people type: `period=3` for an id, `.5` for a number, `BPR` for a choice."""
+    kind = get_args(kind)[0] if get_origin(kind) is Annotated else kind
+    if kind is str and isinstance(value, int | PathLike):
+        return str(value)
+    if get_origin(kind) is Literal and isinstance(value, str):
+        return value.lower()
+    if kind is float and not isinstance(value, bool):
+        try:
+            return float(value)
+        except (TypeError, ValueError):
+            return value
+    return value
+
+
+def _recorded(value: Any) -> Any:
+    if isinstance(value, tuple | list):
+        return [_recorded(item) for item in value]
+    if isinstance(value, Mapping):
+        return {str(key): _recorded(item) for key, item in value.items()}
+    if isinstance(value, PathLike):
+        return fspath(value)
+    return value if isinstance(value, str | int | float | None) else f"<{type(value).__name__}>"

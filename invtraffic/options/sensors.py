@@ -1,0 +1,11 @@
+"""Options of `sensors`."""
+
+from dataclasses import dataclass
+
+from invtraffic.options.game import GameOptions
+from invtraffic.options.run import RunOptions
+
+
+@dataclass(frozen=True, kw_only=True)
+class SensorsOptions(RunOptions, GameOptions):
+    pass

@@ -1,0 +1,17 @@
+"""Options of `solve`."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from invtraffic.options.game import GameOptions
+from invtraffic.options.run import RunOptions
+from invtraffic.options.schema import File, option
+
+
+@dataclass(frozen=True, kw_only=True)
+class SolveOptions(RunOptions, GameOptions):
+    objective: Literal["user", "system"] = option("user", "Wardrop equilibrium or system optimum.")
+    method: Literal["routes", "pyomo"] = option(
+        "routes", "The compiled engine, or Pyomo and Ipopt."
+    )
+    tolls: File = option(None, "Table of link_id and toll, in cost units.")
