@@ -10,6 +10,9 @@ import pandas as pd
 
 from invtraffic.core.game import Game
 
+NETWORK = "network"
+"""The folder, within a result folder, that stands for the result as a SOURCE."""
+
 
 def unsaved(default: Any = None) -> Any:
     """Declare a field that lives in Python only."""
@@ -28,6 +31,7 @@ class Result:
         problems: Why the answer cannot be trusted. A verb raises `SolveError` if there are any.
         notes: What else a reader should know.
         verb: The command that gives this result.
+        source: The SOURCE that it was given, as text.
         seconds: The time that the call took.
         options: The options that it ran with.
         game: The game that the answer is about; after a fit, with the fitted latencies.
@@ -37,6 +41,7 @@ class Result:
     problems: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     verb: str = ""
+    source: str = ""
     seconds: float = 0.0
     options: Mapping[str, Any] = field(default_factory=dict)
     game: Game | None = unsaved()
@@ -51,7 +56,21 @@ class Result:
 
     def sources(self) -> dict[str, Game]:
         """Games to save as folders that any verb can take as its SOURCE, by folder name."""
-        return {}
+        return {NETWORK: self.game} if self.game is not None and self.handover() else {}
+
+    def handover(self) -> dict[str, str]:
+        """The tables that a verb which takes this result as its SOURCE gets, by option name."""
+        return {"counts": "count"} if "count" in self.tables() else {}
+
+    def geometry(self) -> pd.DataFrame | None:
+        """Where each link starts and ends, if the game has coordinates."""
+        if self.game is None or np.isnan(self.game.network.coordinates).all():
+            return None
+        network = self.game.network
+        ends = np.hstack([network.coordinates[network.tail], network.coordinates[network.head]])
+        table = pd.DataFrame(ends, columns=["from_x", "from_y", "to_x", "to_y"])
+        table.insert(0, "link_id", network.link_ids)
+        return table
 
     def tables(self) -> dict[str, pd.DataFrame]:
         saved = self._saved().items()

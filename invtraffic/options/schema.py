@@ -6,6 +6,7 @@ A verb's options are one frozen dataclass. Nothing here may import numpy: `--hel
 import math
 from collections.abc import Mapping
 from dataclasses import Field, dataclass, field, fields
+from inspect import get_annotations
 from os import PathLike, fspath
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
@@ -44,6 +45,10 @@ def bare_type(entry: Field[Any]) -> Any:
     return get_args(kind)[0] if get_origin(kind) is Annotated else kind
 
 
+def is_file(entry: Field[Any]) -> bool:
+    return entry.type == File
+
+
 @dataclass(frozen=True, kw_only=True)
 class Options:
     """The base of every schema. `__post_init__` is the place for rules that join two options."""
@@ -63,9 +68,19 @@ class Options:
         given = {name: value for name, value in values.items() if value is not None}
         return {name: _converted(known[name], value, prefix) for name, value in given.items()}
 
+    @classmethod
+    def entries(cls) -> list[Field[Any]]:
+        """The options as help lists them: the verb's own first, the widely shared ones last."""
+        return sorted(fields(cls), key=lambda entry: cls.__mro__.index(cls.declarer(entry.name)))
+
+    @classmethod
+    def declarer(cls, name: str) -> type:
+        """The schema that declares an option. All verbs that inherit it mean the same by it."""
+        return next(base for base in cls.__mro__ if name in get_annotations(base))
+
     def record(self) -> dict[str, Any]:
         """The options as plain values, for `summary.json`."""
-        return {entry.name: _recorded(getattr(self, entry.name)) for entry in fields(self)}
+        return {entry.name: recorded(getattr(self, entry.name)) for entry in fields(self)}
 
 
 def _converted(entry: Field[Any], value: Any, prefix: str) -> Any:
@@ -109,11 +124,12 @@ def _typed(value: Any, kind: Any) -> Any:
     return value
 
 
-def _recorded(value: Any) -> Any:
+def recorded(value: Any) -> Any:
+    """A value as plain data. Of a frame, a function or the like, only the type is kept."""
     if isinstance(value, tuple | list):
-        return [_recorded(item) for item in value]
+        return [recorded(item) for item in value]
     if isinstance(value, Mapping):
-        return {str(key): _recorded(item) for key, item in value.items()}
+        return {str(key): recorded(item) for key, item in value.items()}
     if isinstance(value, PathLike):
         return fspath(value)
     return value if isinstance(value, str | int | float | None) else f"<{type(value).__name__}>"

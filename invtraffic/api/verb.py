@@ -1,0 +1,131 @@
+"""What all verbs do alike: take a scenario, check options, time, save, and raise on failure."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import fields, replace
+from functools import wraps
+from os import PathLike
+from pathlib import Path
+from time import perf_counter
+from typing import Any, TypeVar, get_args, get_type_hints
+
+import pandas as pd
+
+from invtraffic.core.errors import InputError, SolveError
+from invtraffic.core.result import Result
+from invtraffic.io.handover import handed_table
+from invtraffic.io.result_folder import StoredResult, check_folder, save_result
+from invtraffic.io.scenario import resolve
+from invtraffic.options.schema import Options, is_file, recorded
+from invtraffic.options.verbs import VERBS
+
+Answer = TypeVar("Answer", bound=Result)
+Work = Callable[[Any, Any], Answer]
+
+_SOURCE = "A data folder, scenario file, example name, game, or an earlier result or its folder."
+_NOT_CONVERGED = "A solve stopped short of its tolerance."
+
+
+def verb(
+    name: str, *, keep_results: bool = False
+) -> Callable[[Work[Answer]], Callable[..., Answer]]:
+    """Turn `work(source, options)` into the public `function(source, **options)`.
+
+    `work` gets a SOURCE that is neither a scenario nor an example's name. An earlier result stands
+    for its game; with `keep_results`, `work` gets the result or its folder as it is.
+    """
+    schema = VERBS[name].schema
+    files = [entry.name for entry in fields(schema) if is_file(entry) and entry.name != "out"]
+
+    def decorate(work: Work[Answer]) -> Callable[..., Answer]:
+        @wraps(work)
+        def function(source: Any, **given: Any) -> Answer:
+            start = perf_counter()
+            data, values = resolve(source, schema, name, keep_results=keep_results)
+            values |= given
+            values |= {key: handed_table(values[key], key) for key in files if key in values}
+            options = schema.parse(values)
+            inputs = _paths(data, *(getattr(options, key) for key in files))
+            out = _checked_out(values.get("out"), work, inputs)
+
+            def finish(result: Answer, *problems: str) -> Answer:
+                result = replace(
+                    result,
+                    verb=name,
+                    source=str(recorded(source)),
+                    seconds=perf_counter() - start,
+                    options=options.record(),
+                    problems=tuple(result.problems) or problems,
+                )
+                if out is not None:
+                    save_result(result, out, inputs)
+                return result
+
+            try:
+                result = work(data, options)
+            except SolveError as error:
+                if isinstance(error.result, Result):
+                    error.result = finish(error.result, str(error))  # type: ignore[arg-type]
+                raise
+            result = finish(result) if result.converged else finish(result, _NOT_CONVERGED)
+            if result.problems:
+                raise SolveError(" ".join(result.problems), result)
+            return result
+
+        function.__signature__ = _signature(work, schema)  # type: ignore[attr-defined]
+        function.__doc__ = _docstring(work, schema)
+        return function
+
+    return decorate
+
+
+def _paths(*values: Any) -> list[Path]:
+    places = (value.folder if isinstance(value, StoredResult) else value for value in values)
+    return [Path(place).expanduser() for place in places if isinstance(place, str | PathLike)]
+
+
+def _checked_out(out: Any, work: Work[Any], inputs: list[Path]) -> Path | None:
+    if out is None:
+        return None
+    if not isinstance(out, str | PathLike) or out == "":
+        raise InputError(f"--out cannot be {out!r}. Give the path of a folder.")
+    folder = Path(out).expanduser()
+    check_folder(folder, _table_names(work), inputs)
+    return folder
+
+
+def _table_names(work: Work[Any]) -> list[str]:
+    """The tables that the result will hold, as far as the annotations tell."""
+    kind = get_type_hints(work).get("return", Result)
+    return [
+        entry.name
+        for member in get_args(kind) or (kind,)
+        for entry in fields(member)
+        if entry.type is pd.DataFrame and not entry.metadata.get("unsaved")
+    ]
+
+
+def _signature(work: Work[Any], schema: type[Options]) -> inspect.Signature:
+    source = inspect.Parameter("source", inspect.Parameter.POSITIONAL_OR_KEYWORD)
+    keywords = [
+        inspect.Parameter(entry.name, inspect.Parameter.KEYWORD_ONLY, default=entry.default)
+        for entry in schema.entries()
+    ]
+    return inspect.signature(work).replace(parameters=[source, *keywords])
+
+
+def _docstring(work: Work[Any], schema: type[Options]) -> str:
+    arguments = [f"    {entry.name}: {entry.metadata['description']}" for entry in schema.entries()]
+    return "\n".join(
+        [
+            inspect.getdoc(work) or "",
+            "",
+            "Args:",
+            f"    source: {_SOURCE}",
+            *arguments,
+            "",
+            "Raises:",
+            "    InputError: The input is bad.",
+            "    SolveError: The answer cannot be trusted. The error's `result` holds it.",
+        ]
+    )

@@ -1,0 +1,50 @@
+"""An earlier result as the input of the next verb."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from invtraffic.core.errors import InputError
+from invtraffic.core.result import NETWORK, Result
+from invtraffic.io.result_folder import StoredResult, is_result_folder, read_summary
+
+
+def unpack_result(source: Any) -> tuple[Any, dict[str, Any]]:
+    """A result's game and the tables that it hands over, by option. Other sources stay as is."""
+    folder = _folder_of(source)
+    if folder is not None:
+        if not (folder / NETWORK).is_dir():
+            summary = read_summary(folder)
+            raise InputError(
+                f"{folder}: This result of `{summary['verb']}` holds no network. "
+                f"Give the source that it came from: {summary['source']}"
+            )
+        return folder / NETWORK, _handed_tables(source)
+    if isinstance(source, Result):
+        if source.game is None:
+            raise InputError(f"This result of `{source.verb}` holds no network. Give a game.")
+        return source.game, _handed_tables(source)
+    return source, {}
+
+
+def handed_table(value: Any, option: str) -> Any:
+    """The table that a result given for `option` stands for. Other values stay as they are."""
+    return _handed_tables(value).get(option, value)
+
+
+def _handed_tables(source: Any) -> dict[str, Any]:
+    folder = _folder_of(source)
+    if folder is not None:
+        handover = read_summary(folder)["folder"]["handover"]
+        return {option: folder / f"{table}.csv" for option, table in handover.items()}
+    if isinstance(source, Result):
+        return {option: source.tables()[table] for option, table in source.handover().items()}
+    return {}
+
+
+def _folder_of(source: Any) -> Path | None:
+    if isinstance(source, StoredResult):
+        return source.folder
+    if isinstance(source, str | PathLike) and is_result_folder(folder := Path(source).expanduser()):
+        return folder
+    return None

@@ -1,0 +1,227 @@
+"""Result folders: `summary.json`, a CSV file for each table, and the games that a result holds.
+
+The summary lists each file that was written, with its checksum. A later run replaces or removes
+only those, so what the user added or edited is never lost.
+"""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+import pandas as pd
+
+from invtraffic.core.errors import InputError
+from invtraffic.core.result import Result
+from invtraffic.io.staging import SUMMARY, commit, complete, drafting, file_names, lies_in
+from invtraffic.options.schema import recorded
+from invtraffic.version import __version__
+
+FORMAT = 1
+_GEOMETRY = "geometry"
+_NETWORK_FILES = ("link.csv", ".tntp")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class StoredResult(Result):
+    """A result read from its folder. Its tables and summary keys are attributes."""
+
+    folder: Path
+    _summary: Mapping[str, Any]
+    _layout: Mapping[str, Any]
+    _tables: Mapping[str, pd.DataFrame]
+    _geometry: pd.DataFrame | None
+
+    def __getattr__(self, name: str) -> Any:
+        if not name.startswith("_") and name in (saved := self._saved()):
+            return saved[name]
+        raise AttributeError(f"the result has no table or summary key {name!r}")
+
+    def headline(self) -> dict[str, str]:
+        return dict(self._layout["headline"])
+
+    def preview(self) -> pd.DataFrame | None:
+        stored = self._layout["preview"]
+        return stored and pd.DataFrame(stored["data"], columns=stored["columns"])
+
+    def handover(self) -> dict[str, str]:
+        return dict(self._layout["handover"])
+
+    def geometry(self) -> pd.DataFrame | None:
+        return self._geometry
+
+    def _saved(self) -> dict[str, Any]:
+        return {**self._summary, **self._tables}
+
+
+def read_result(folder: str | os.PathLike[str]) -> StoredResult:
+    """Open a folder that `--out` or `save_result` wrote."""
+    folder = Path(folder).expanduser()
+    summary = read_summary(folder)
+    layout = summary.pop("folder")
+    tables = {
+        name: _read_table(folder / f"{name}.csv", kinds) for name, kinds in layout["tables"].items()
+    }
+    geometry = tables.pop(_GEOMETRY, None)
+    common = {entry.name: summary[entry.name] for entry in fields(Result) if entry.name in summary}
+    common |= {name: tuple(summary[name]) for name in ("problems", "notes")}
+    return StoredResult(
+        **common,
+        folder=folder,
+        _summary=summary,
+        _layout=layout,
+        _tables=tables,
+        _geometry=geometry,
+    )
+
+
+def read_summary(folder: Path) -> dict[str, Any]:
+    summary = _summary_in(folder)
+    if summary is None:
+        raise InputError(f"{folder}: There is no result here. Give a folder that --out wrote.")
+    return summary
+
+
+def is_result_folder(folder: Path) -> bool:
+    """Whether a folder is a result. A data folder stays one when a result is saved in it."""
+    if _summary_in(folder) is None:
+        return False
+    return not any(file.name.lower().endswith(_NETWORK_FILES) for file in folder.iterdir())
+
+
+def save_result(
+    result: Result, folder: str | os.PathLike[str], inputs: Sequence[Path] = ()
+) -> None:
+    """Save a result in place of the folder's earlier one. No other file is changed.
+
+    Args:
+        result: What a verb returned.
+        folder: Made if it does not exist.
+        inputs: Files and folders to keep, even if they are part of the earlier result.
+    """
+    folder = Path(folder).expanduser()
+    _check_writable(folder)
+    with drafting(folder) as draft:
+        _write(result, draft)
+        names = file_names(draft)
+        commit(draft, _replaceable(folder, names, inputs).difference(names))
+
+
+def check_folder(folder: Path, tables: Iterable[str], inputs: Sequence[Path]) -> None:
+    """Refuse a folder in which a result with these tables could not be saved."""
+    _check_writable(folder)
+    _replaceable(folder, [SUMMARY, *(f"{name}.csv" for name in tables)], inputs)
+
+
+def _check_writable(folder: Path) -> None:
+    nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
+    if not nearest.is_dir():
+        raise InputError(f"{nearest} is not a folder. Give --out a folder.")
+    if not os.access(nearest, os.W_OK | os.X_OK):
+        raise InputError(f"{nearest} cannot be written to. Give --out another folder.")
+
+
+def _replaceable(folder: Path, names: Iterable[str], inputs: Sequence[Path]) -> set[str]:
+    """The earlier result's files that may go. Refuses if one of `names` would replace another."""
+    summary = _summary_in(folder)
+    listed = summary["folder"]["files"] if summary else {}
+    own = {name for name, checksum in listed.items() if _checksum(folder / name) == checksum}
+    for path in inputs:
+        if path.is_dir() and lies_in(path, folder):
+            own -= _read_from(path, folder, listed).difference(names)
+        else:
+            own = {name for name in own if (folder / name).resolve() != path.resolve()}
+    for name in names:
+        if os.path.lexists(folder / name) and name not in own and not (summary and name == SUMMARY):
+            why = "was edited, or is an input" if name in listed else "is no part of a result"
+            raise InputError(
+                f"Saving would replace {folder / name}, which {why}. "
+                "Give --out another folder, or move the file."
+            )
+        if (parent := (folder / name).parent).is_file():
+            raise InputError(f"{parent} is in the way of the result. Give --out another folder.")
+    return own
+
+
+def _read_from(source: Path, folder: Path, listed: Iterable[str]) -> set[str]:
+    """The earlier result's files that are read as part of a source folder within `folder`."""
+    if source.samefile(folder) and not is_result_folder(folder):
+        return {"count.csv"}
+    if any(lies_in(folder / name, source) for name in listed):
+        raise InputError(
+            f"Saving would replace the result in {folder}, which is this run's source. "
+            "Give --out another folder."
+        )
+    return set()
+
+
+def _summary_in(folder: Path) -> dict[str, Any] | None:
+    complete(folder)
+    try:
+        summary = json.loads((folder / SUMMARY).read_bytes())
+    except (FileNotFoundError, NotADirectoryError, ValueError):
+        return None
+    if not isinstance(summary, dict) or not isinstance(summary.get("result_format"), int):
+        return None
+    if summary["result_format"] > FORMAT:
+        raise InputError(
+            f"{folder}: The result has format {summary['result_format']}, and this release reads "
+            f"up to {FORMAT}. Upgrade invtraffic."
+        )
+    return summary
+
+
+def _write(result: Result, folder: Path) -> None:
+    from invtraffic.io.write_gmns import write_gmns
+    from invtraffic.io.write_table import write_table
+
+    tables = result.tables()
+    if (geometry := result.geometry()) is not None:
+        tables[_GEOMETRY] = geometry
+    for name, table in tables.items():
+        write_table(table, folder / f"{name}.csv")
+    for name, game in result.sources().items():
+        write_gmns(game, folder / name)
+    preview = result.preview()
+    layout = {
+        "headline": result.headline(),
+        "preview": None if preview is None else preview.to_dict("split", index=False),
+        "handover": result.handover(),
+        "tables": {name: _kinds(table) for name, table in tables.items()},
+        "files": {name: _checksum(folder / name) for name in file_names(folder)},
+    }
+    summary = result.summary() | {"version": __version__, "result_format": FORMAT, "folder": layout}
+    # msgspec writes null for NaN and infinity, which JSON lacks.
+    text = msgspec.json.format(msgspec.json.encode(summary, enc_hook=_plain))
+    (folder / SUMMARY).write_bytes(text + b"\n")
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    return dict(value) if isinstance(value, Mapping) else recorded(value)
+
+
+def _kinds(table: pd.DataFrame) -> dict[str, str]:
+    kinds = {"f": "number", "i": "integer", "u": "integer", "b": "boolean"}
+    return {str(name): kinds.get(dtype.kind, "text") for name, dtype in table.dtypes.items()}
+
+
+def _read_table(file: Path, kinds: Mapping[str, str]) -> pd.DataFrame:
+    text = {name: str for name, kind in kinds.items() if kind == "text"}
+    blanks = {name: [""] for name in kinds if name not in text}
+    return pd.read_csv(
+        file, dtype=text, keep_default_na=False, na_values=blanks, float_precision="round_trip"
+    )
+
+
+def _checksum(file: Path) -> str | None:
+    if not file.is_file():
+        return None
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()[:16]
