@@ -149,9 +149,10 @@ def _source_of(file: Path, text: str) -> Path | str:
         return path
     if text.lower().startswith(_REMOTE):
         return text
-    examples = example_files()
-    if text.lower() in examples:
-        return examples[text.lower()]
+    if example := example_files().get(text.lower()):
+        # A copied example builds on the copy beside it, so that edits to that one count.
+        beside = file.with_name(example.name)
+        return beside if beside.exists() and not beside.samefile(file) else example
     raise InputError(
         f"{file}: The source {text!r} is no example, and {path} does not exist. "
         "Give a path from the scenario's folder."

@@ -28,6 +28,9 @@ Object = Annotated[Any, "VALUE"]
 
 Schema = TypeVar("Schema", bound="Options")
 
+_TYPE_WORDS = {float: "a number", int: "a whole number", bool: "true or false", str: "text"}
+_BOUND_WORDS = {"gt": "above", "ge": "of at least", "lt": "below", "le": "no more than"}
+
 
 def option(default: Any, description: str) -> Any:
     return field(default=default, metadata={"description": description})
@@ -39,10 +42,14 @@ def flag(name: str) -> str:
 
 def bare_type(entry: Field[Any]) -> Any:
     """An option's type without `| None` and without its limits."""
-    kind = entry.type
-    if get_origin(kind) in (Union, UnionType):
-        kind = next(member for member in get_args(kind) if member is not NoneType)
+    kind = _required(entry.type)
     return get_args(kind)[0] if get_origin(kind) is Annotated else kind
+
+
+def _required(kind: Any) -> Any:
+    if get_origin(kind) in (Union, UnionType):
+        return next(member for member in get_args(kind) if member is not NoneType)
+    return kind
 
 
 def is_file(entry: Field[Any]) -> bool:
@@ -94,13 +101,29 @@ def _converted(entry: Field[Any], value: Any, prefix: str) -> Any:
         plain = _typed(plain, kind)
     try:
         converted = msgspec.convert(plain, entry.type, strict=False)
+        if all(math.isfinite(item) for item in _items(converted) if isinstance(item, float)):
+            return converted
+        fix = "Give a finite number."
     except msgspec.ValidationError as error:
-        choices = get_args(kind) if get_origin(kind) is Literal else ()
-        fix = suggest(str(value), choices) if choices else f"{error}.".replace(" | null", "")
-        raise InputError(f"{prefix}{flag(entry.name)} cannot be {value!r}. {fix}") from None
-    if any(isinstance(item, float) and not math.isfinite(item) for item in _items(converted)):
-        raise InputError(f"{prefix}{flag(entry.name)} cannot be {value!r}. Give a finite number.")
-    return converted
+        fix = _expected(entry.type, value) or f"{error}."
+    raise InputError(f"{prefix}{flag(entry.name)} cannot be {value!r}. {fix}")
+
+
+def _expected(kind: Any, value: Any) -> str | None:
+    """What to give in place of a refused value, for the common types."""
+    kind = _required(kind)
+    kind, *limits = get_args(kind) if get_origin(kind) is Annotated else (kind,)
+    if get_origin(kind) is Literal:
+        return suggest(str(value), map(str, get_args(kind)))
+    if get_origin(kind) is tuple and not limits and (each := _expected(get_args(kind)[0], value)):
+        return f"{each} Separate several with commas."
+    bounds = [
+        f" {words} {getattr(limit, name):g}"
+        for limit in limits
+        for name, words in _BOUND_WORDS.items()
+        if getattr(limit, name, None) is not None
+    ]
+    return f"Give {_TYPE_WORDS[kind]}{' and'.join(bounds)}." if kind in _TYPE_WORDS else None
 
 
 def _items(value: Any) -> list[Any]:

@@ -1,0 +1,115 @@
+"""The `invtraffic` command: its subcommands and exit status."""
+
+import gc
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from io import TextIOWrapper
+from threading import Timer
+from typing import Annotated, Any, NoReturn
+
+import typer
+
+from invtraffic.cli.examples import examples
+from invtraffic.cli.printing import print_error
+from invtraffic.cli.verbs import add_verb
+from invtraffic.core.errors import InputError, SolveError
+from invtraffic.options.verbs import VERBS
+from invtraffic.version import __version__
+
+UNTRUSTWORTHY, BAD_INPUT, INTERRUPTED = 1, 2, 130
+_SECONDS_TO_WIND_DOWN = 1.0
+
+
+def main() -> NoReturn:
+    signal.signal(signal.SIGINT, _interrupt)
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    # Importing and tearing down numba and pandas would spend much of a short run in the collector.
+    gc.set_threshold(100_000)
+    status = run_command(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)
+
+
+def run_command(arguments: Sequence[str]) -> int:
+    """Run one command line, and return its exit status."""
+    try:
+        _application(arguments)(list(arguments), prog_name="invtraffic")
+    except SystemExit as end:
+        return int(end.code or 0)
+    except SolveError as error:
+        print_error("No trustworthy answer", str(error))
+        return UNTRUSTWORTHY
+    except MemoryError:
+        print_error("No answer", "The machine ran out of memory.")
+        return UNTRUSTWORTHY
+    except InputError as error:
+        print_error("Error", str(error))
+        return BAD_INPUT
+    except OSError as error:
+        print_error(
+            "Error", f"{error.filename}: {error.strerror}." if error.filename else str(error)
+        )
+        return BAD_INPUT
+    return 0
+
+
+def _application(arguments: Sequence[str]) -> typer.Typer:
+    application = typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+        epilog="Start with: invtraffic fit city",
+    )
+    application.callback()(_root)
+    for verb in VERBS.values():
+        add_verb(application, verb, with_options=verb.name in arguments)
+    passes_options_on = {"allow_extra_args": True, "ignore_unknown_options": True}
+    application.command(context_settings=passes_options_on)(run)
+    application.command()(examples)
+    return application
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"invtraffic {__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Estimation, learning and control in congestion games.
+
+    Exit status: 0 done, 1 no trustworthy answer, 2 bad input.
+    """
+
+
+def run(
+    context: typer.Context,
+    scenario: Annotated[str, typer.Argument(help="A scenario file, or an example's name.")],
+) -> None:
+    """Run a scenario with its own verb. That verb's options may follow."""
+    from invtraffic.io.scenario import scenario_chain
+
+    verb = next((link.verb for link in scenario_chain(scenario) if link.verb), None)
+    if verb is None:
+        raise InputError(
+            f'{scenario}: `run` needs a scenario with a line such as verb = "solve". '
+            "Add one, or give the verb in place of `run`."
+        )
+    raise typer.Exit(run_command([verb, scenario, *context.args]))
+
+
+def _interrupt(*_: Any) -> NoReturn:
+    """Unwind, but leave anyway if a library swallows the interrupt or a thread keeps working."""
+    deadline = Timer(_SECONDS_TO_WIND_DOWN, os._exit, [INTERRUPTED])
+    deadline.daemon = True
+    deadline.start()
+    raise KeyboardInterrupt
