@@ -1,0 +1,195 @@
+"""Run Ipopt inside this process: CasADi's copy, or cyipopt's."""
+
+import signal
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from operator import is_
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+import casadi as ca
+import numpy as np
+from pyomo.common.gc_manager import PauseGC
+
+from invtraffic.core.arrays import Floats
+from invtraffic.formulations.compiled import CompiledModel, structure
+from invtraffic.formulations.solution import Solution, option_error
+
+# A stray ipopt.opt in the working folder would otherwise change the solve.
+_OPTIONS = {"print_level": 0, "sb": "yes", "option_file_name": ""}
+_WARM_OPTIONS = {
+    "warm_start_init_point": "yes",
+    "mu_init": 1e-6,
+    "warm_start_bound_push": 1e-9,
+    "warm_start_slack_bound_push": 1e-9,
+    "warm_start_mult_bound_push": 1e-9,
+}
+
+
+class _Outcome(NamedTuple):
+    converged: bool
+    status: str
+    iterations: int
+    objective: float
+    point: Floats
+    row_multipliers: Floats
+    bound_multipliers: Floats  # of the upper bounds, less those of the lower
+
+
+class _InProcess:
+    """Compiles a model when its structure has changed, and keeps multipliers for warm starts."""
+
+    def __init__(self, model: Any) -> None:
+        self._model = model
+        self._structure: list[Any] = []
+        self._last: _Outcome | None = None
+
+    def solve(self, options: Mapping[str, Any], warm: bool) -> Solution:
+        with PauseGC():
+            self._refresh()
+            compiled = self._compiled
+            arguments = compiled.arguments()
+        if (arguments["lbx"] > arguments["ubx"]).any() or (
+            arguments["lbg"] > arguments["ubg"]
+        ).any():
+            return Solution("Ipopt", False, "a lower bound exceeds its upper bound")
+        if warm and self._last is not None:
+            options = {**_WARM_OPTIONS, **options}
+            arguments["lam_g0"] = self._last.row_multipliers
+            arguments["lam_x0"] = self._last.bound_multipliers
+        outcome = self._run(arguments, {**_OPTIONS, **options})
+        if not outcome.converged:
+            return Solution("Ipopt", False, outcome.status, iterations=outcome.iterations)
+        self._last = outcome
+        for variable, number in zip(compiled.variables, outcome.point.tolist(), strict=True):
+            variable.set_value(number, skip_validation=True)
+        prices = (-compiled.sense * outcome.row_multipliers).tolist()
+        duals = dict(zip(compiled.constraints, prices, strict=True))
+        objective = compiled.sense * outcome.objective
+        return Solution("Ipopt", True, outcome.status, objective, outcome.iterations, duals)
+
+    def _refresh(self) -> None:
+        current = structure(self._model)
+        if len(current) != len(self._structure) or not all(map(is_, current, self._structure)):
+            self._compiled = CompiledModel(self._model)
+            self._instances: dict[Any, Any] = {}
+            self._structure, self._last = current, None
+
+    def _run(self, arguments: dict[str, Floats], options: dict[str, Any]) -> _Outcome:
+        raise NotImplementedError
+
+
+class BundledIpopt(_InProcess):
+    """The Ipopt and MUMPS inside the casadi wheel."""
+
+    def _run(self, arguments: dict[str, Floats], options: dict[str, Any]) -> _Outcome:
+        key = tuple(sorted(options.items()))
+        with _passing_on_ctrl_c():
+            try:
+                if key not in self._instances:
+                    self._instances[key] = self._instance(options)
+                answer = self._instances[key](**arguments)
+            except RuntimeError as error:
+                if "option" not in str(error).lower():
+                    raise
+                raise option_error(str(error).splitlines()[-1].split(": ", 1)[-1]) from None
+        record = self._instances[key].stats()
+        status = record["return_status"].replace("_", " ").lower()
+        vectors = (answer[name].full().ravel() for name in ("x", "lam_g", "lam_x"))
+        iterations = record.get("iter_count", 0)
+        converged = status in ("solve succeeded", "solved to acceptable level")
+        return _Outcome(converged, status, iterations, float(answer["f"]), *vectors)
+
+    def _instance(self, options: dict[str, Any]) -> ca.Function:
+        settings = {
+            "ipopt": options,
+            "jac_g": self._compiled.jacobian,
+            "hess_lag": self._compiled.hessian,
+            "no_nlp_grad": True,
+            "calc_lam_p": False,
+            "print_time": False,
+            "show_eval_warnings": False,
+            "inputs_check": False,
+        }
+        return ca.nlpsol("model", "ipopt", self._compiled.problem, settings)
+
+
+class Cyipopt(_InProcess):
+    """The Ipopt library that cyipopt was built against."""
+
+    def _run(self, arguments: dict[str, Floats], options: dict[str, Any]) -> _Outcome:
+        import cyipopt
+
+        steps: list[int] = []
+        callbacks = _callbacks(self._compiled, arguments["p"])
+        callbacks.intermediate = lambda mode, iteration, *rest: steps.append(iteration)
+        bounds = (arguments[name] for name in ("lbx", "ubx", "lbg", "ubg"))
+        problem = cyipopt.Problem(len(arguments["x0"]), len(arguments["lbg"]), callbacks, *bounds)
+        for name, setting in options.items():
+            try:
+                problem.add_option(name, setting)
+            except TypeError:
+                raise option_error(f"{name}={setting!r}") from None
+        start = {}
+        if "lam_x0" in arguments:
+            lower, upper = np.maximum(-arguments["lam_x0"], 0), np.maximum(arguments["lam_x0"], 0)
+            start = {"lagrange": arguments["lam_g0"].tolist(), "zl": [*lower], "zu": [*upper]}
+        with _passing_on_ctrl_c():
+            point, record = problem.solve(arguments["x0"], **start)
+        return _Outcome(
+            record["status"] in (0, 1),
+            record["status_msg"].decode().rstrip("."),
+            max(steps, default=0),
+            record["obj_val"],
+            point,
+            record["mult_g"],
+            record["mult_x_U"] - record["mult_x_L"],
+        )
+
+
+def _callbacks(compiled: CompiledModel, given: Floats) -> SimpleNamespace:
+    x, p, f, g = (compiled.problem[name] for name in "xpfg")
+
+    def function(expression: ca.MX) -> Any:
+        evaluate = ca.Function("part", [x, p], [ca.densify(expression)])
+        return lambda point: evaluate(point, given).full().ravel()
+
+    objective = function(f)
+    return SimpleNamespace(
+        objective=lambda point: objective(point)[0],
+        gradient=function(ca.gradient(f, x)),
+        constraints=function(g),
+        jacobian=lambda point: np.array(compiled.jacobian(point, given)[1].nonzeros()),
+        jacobianstructure=lambda: compiled.jacobian.sparsity_out(1).get_triplet(),
+        hessian=lambda point, rows, weight: np.array(
+            compiled.hessian(point, given, weight, rows).nonzeros()
+        ),
+        # cyipopt takes the lower triangle.
+        hessianstructure=lambda: compiled.hessian.sparsity_out(0).get_triplet()[::-1],
+    )
+
+
+@contextmanager
+def _passing_on_ctrl_c() -> Iterator[None]:
+    """CasADi stops on Ctrl-C, but then returns as if the solve had merely failed."""
+    previous = signal.getsignal(signal.SIGINT)
+    if threading.current_thread() is not threading.main_thread() or not callable(previous):
+        yield
+        return
+    raised: list[BaseException] = []
+
+    def remember(number: int, frame: Any) -> None:
+        try:
+            previous(number, frame)
+        except BaseException as interruption:
+            raised.append(interruption)
+            raise
+
+    signal.signal(signal.SIGINT, remember)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, previous)
+        if raised:
+            raise raised[0] from None
