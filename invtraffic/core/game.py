@@ -26,12 +26,14 @@ class Game:
             and input without demand has none.
         classes: The vehicle classes; one unnamed class unless the demand names some.
         counts: The observations that came with the source, if any.
+        notes: What the reader did or assumed that the user should know.
     """
 
     network: Network
     demands: Mapping[str, Demand]
     classes: tuple[VehicleClass, ...] = (VehicleClass(),)
     counts: Observations | None = None
+    notes: tuple[str, ...] = ()
 
     @property
     def has_periods(self) -> bool:
@@ -52,6 +54,12 @@ class Game:
 
     def in_period(self, period: str) -> "Game":
         """The game of one period, with the counts that belong to it alone."""
+        if not self.demands and self.counts is not None:
+            labels = self.counts.table["period"]
+            if not (labels == period).any():
+                hint = suggest(period, labels.unique()) if labels.any() else "They have none."
+                raise InputError(f"The counts have no period {period!r}. {hint}")
+            return replace(self, counts=self.counts.select((labels == period).to_numpy()))
         if period not in self.demands:
             hint = suggest(period, self.demands) if self.has_periods else "It has no periods."
             raise InputError(f"The demand has no period {period!r}. {hint}")
@@ -76,6 +84,26 @@ class Game:
     def pce(self, demand: Demand) -> Floats:
         """The passenger-car equivalents of one vehicle of each commodity."""
         return np.array([vehicles.pce for vehicles in self.classes])[demand.vehicle_class]
+
+    def demand_table(self) -> pd.DataFrame:
+        """The demand as `demand.csv` holds it. Intrazonal trips are put in one zone."""
+        self.require_demand()
+        zones = self.network.zone_ids
+        home = int(np.argmax((zones != "") & ~zones.duplicated(keep=False)))
+        names = np.array([vehicles.name for vehicles in self.classes], dtype=object)
+        tables = {}
+        for period, demand in self.demands.items():
+            rows = len(demand) + (demand.intrazonal > 0 or not len(demand))
+            inside = demand.origin[0] if len(demand) else home
+            table = {
+                "o_zone_id": zones[np.append(demand.origin, inside)],
+                "d_zone_id": zones[np.append(demand.destination, inside)],
+                "volume": np.append(demand.volume, demand.intrazonal),
+            }
+            if any(names):
+                table["class"] = names[np.append(demand.vehicle_class, 0)]
+            tables[period] = pd.DataFrame(table).head(rows)
+        return self.stack_periods(tables)
 
     def stack_periods(self, tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
         """One table from a table for each period, led by `period` if the input has periods."""

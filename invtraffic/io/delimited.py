@@ -1,0 +1,109 @@
+"""From a delimited text file to its cells: the separator, the header row and the size limit."""
+
+import csv
+import io
+import re
+from collections.abc import Callable
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from invtraffic.core.errors import InputError
+
+MAX_BYTES = 1_000_000_000
+MAX_COLUMNS = 20_000
+_SEPARATORS = ",;\t|"
+_TITLE_ROWS = 50
+_SPARE_COLUMNS = 2
+
+
+def require_file(path: Path) -> None:
+    """Refuse what is missing or too large, before any of it is read."""
+    if not path.is_file():
+        what = "is a folder, not a file" if path.is_dir() else "does not exist"
+        raise InputError(f"{path} {what}. Check the path.")
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(
+            f"{path} has {path.stat().st_size / 1e9:.1f} GB, and the limit is "
+            f"{MAX_BYTES / 1e9:g} GB a file. Leave out the rows and columns that are not needed."
+        )
+
+
+def read_text(path: Path) -> str:
+    try:
+        require_file(path)
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        row = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}, row {row}: This is not UTF-8 text. Save it as UTF-8.") from None
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from None
+    if "\0" in text:
+        raise InputError(f"{path}: This is not UTF-8 text. Save it as UTF-8.")
+    return text
+
+
+def read_cells(path: Path, score: Callable[[list[str]], int]) -> tuple[pd.DataFrame, str]:
+    """The header and the rows below it as text, indexed by row number; and the separator.
+
+    The header is the first of the top rows with the best `score`, under any separator.
+    """
+    text = read_text(path)
+    top = [line.rstrip("\n") for line in islice(_lines(text), _TITLE_ROWS)]
+    if not any(line.strip() for line in top):
+        raise InputError(f"{path} is empty. Give it a header and at least one row.")
+    choices = [(row, mark) for row, line in enumerate(top) if line.strip() for mark in _SEPARATORS]
+    split = {(row, mark): _split(top[row], mark) for row, mark in choices}
+    scores = {choice: score(cells) for choice, cells in split.items()}
+    title_rows = max(choices, key=scores.__getitem__)[0]
+    _, separator = max(
+        (choice for choice in choices if choice[0] == title_rows),
+        key=lambda choice: (scores[choice], len(split[choice])),
+    )
+    width = len(split[title_rows, separator])
+    if width > MAX_COLUMNS:
+        raise InputError(f"{path} has {width} columns, and the limit is {MAX_COLUMNS}.")
+    body = text[sum(len(line) + 1 for line in top[:title_rows]) :]
+    try:
+        cells = pd.read_csv(
+            io.BytesIO(body.encode()),
+            sep=separator,
+            names=range(width + _SPARE_COLUMNS),
+            index_col=False,
+            dtype=object,
+            na_filter=False,
+            skip_blank_lines=False,
+            skipinitialspace=True,
+        )
+    except pd.errors.ParserError as error:
+        raise _malformed(path, str(error), title_rows) from None
+    return cells.set_axis(np.arange(len(cells)) + title_rows + 1), separator
+
+
+def _lines(text: str) -> "map[str]":
+    return map(re.Match.group, re.finditer(r".*\n?", text))
+
+
+def _split(line: str, separator: str) -> list[str]:
+    try:
+        return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    except csv.Error:
+        return [line]
+
+
+def _malformed(path: Path, reason: str, title_rows: int) -> InputError:
+    if found := re.search(r"fields in line (\d+)", reason):
+        return too_many_cells(str(path), int(found[1]) + title_rows)
+    if found := re.search(r"string starting at row (\d+)", reason):
+        row = int(found[1]) + title_rows + 1
+        return InputError(f"{path}, row {row}: A quotation mark is never closed. Close it.")
+    return InputError(f"{path} cannot be read as a table: {reason.strip()}")
+
+
+def too_many_cells(name: str, row: int) -> InputError:
+    return InputError(
+        f"{name}, row {row}: A cell has no heading. Name its column, or put quotes around text "
+        "that holds the separator; a decimal comma needs semicolons between the cells."
+    )

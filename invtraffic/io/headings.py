@@ -1,0 +1,28 @@
+"""Match the headings that people type to the columns that a reader knows."""
+
+from collections.abc import Collection, Iterable
+
+
+def misspelling(headings: Iterable[str], wanted: Collection[str]) -> tuple[str, str] | None:
+    """The first heading that is one slip of the hand from a wanted column, and that column."""
+    for heading in headings:
+        for column in wanted:
+            if _one_slip(heading.replace("_", ""), column.replace("_", "")):
+                return heading, column
+    return None
+
+
+def _one_slip(typed: str, meant: str) -> bool:
+    if typed == meant:
+        return True
+    if abs(len(typed) - len(meant)) > 1:
+        return False
+    pairs = enumerate(zip(typed, meant, strict=False))
+    start = next((k for k, (a, b) in pairs if a != b), min(len(typed), len(meant)))
+    left, right = typed[start:], meant[start:]
+    swapped = left[:2] == right[1::-1] and left[2:] == right[2:]
+    # Another first letter, or any other letter in a short name, makes another word: id, sd.
+    replaced = left[1:] == right[1:] and start > 0 and len(meant) > 3
+    added = left[1:] == right and len(meant) > 2 and not left[0].isdigit()
+    dropped = left == right[1:] and len(meant) > 3
+    return swapped or replaced or added or dropped

@@ -1,0 +1,254 @@
+"""Latencies from the columns `vdf`, `vdf_<name>`, `free_flow_time` and `capacity`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+
+import numpy as np
+
+from invtraffic.core.arrays import Flags, Floats, Indices
+from invtraffic.core.errors import InputError, suggest
+from invtraffic.core.families import FAMILY_NAMES, family_named
+from invtraffic.core.family import FLOW, Family, Parameter
+from invtraffic.core.latency import Latency, Term
+from invtraffic.core.network import Network, column_name
+from invtraffic.io.table import Table
+
+LATENCY_COLUMNS = ("vdf", "free_flow_time", "capacity")
+"""With `vdf_<name>`, the columns that set a link's latency."""
+
+_MAX_DEGREE = 64
+_PROBES = np.linspace(0.0, 4.0, 81)[1:, None]
+
+
+def parameter_column(parameter: Parameter) -> str:
+    return column_name(f"vdf_{parameter.name}")
+
+
+@dataclass(frozen=True)
+class _Rows:
+    """Terms of any family, side by side. `origin` is the table row that speaks for each."""
+
+    links: Indices
+    weight: Floats
+    family: Indices
+    values: dict[str, Floats]  # by column; NaN where not given
+    origin: Indices
+
+
+class LatencyColumns:
+    """The latency columns of a table, parsed once.
+
+    For a table whose rows change some links of a network, as each state does in `learn`:
+
+        columns = LatencyColumns(table, families, network)
+        latency = columns.apply(rows, links)
+    """
+
+    def __init__(
+        self, table: Table, families: Sequence[Family] = (), network: Network | None = None
+    ) -> None:
+        self._table, self._network = table, network
+        terms = network.latency.terms if network else ()
+        own = [term.family for term in terms if term.family.name not in FAMILY_NAMES]
+        self._own = {family.name.lower(): family for family in (*own, *families)}
+        self._names = list(dict.fromkeys([*FAMILY_NAMES, *self._own]))
+        self._family = self._family_codes()
+        self._values = {
+            "free_flow_time": table.numbers("free_flow_time", np.nan, minimum=0),
+            "capacity": table.numbers("capacity", np.nan, positive=True),
+            **{c: table.numbers(c, np.nan) for c in table.columns if c.startswith("vdf_")},
+        }
+        self._base = self._flattened(terms) if terms else None
+        self._refuse_unused_columns()
+
+    def terms(self, links: Indices, weight: Floats | None = None) -> list[Term]:
+        """One term for each row of the table, on the link at the same place in `links`."""
+        values = dict(self._values)
+        if self._network is not None:
+            for column in ("free_flow_time", "capacity"):
+                own = getattr(self._network, column)[links]
+                values[column] = np.where(np.isnan(values[column]), own, values[column])
+        weight = np.ones(len(links)) if weight is None else weight
+        family = np.maximum(self._family, 0)
+        return self._terms(_Rows(links, weight, family, values, np.arange(len(links))))
+
+    def apply(self, rows: Indices, links: Indices) -> Latency:
+        """The network's latency, with the cells of table row `rows[k]` put on link `links[k]`.
+
+        A blank cell changes nothing, and of two cells for one link the later wins. A link that
+        changes family keeps none of its old parameters.
+        """
+        assert self._network is not None and self._base is not None
+        base, size = self._base, self._network.link_count
+
+        def latest(given: Flags) -> Indices:
+            chosen = np.full(size, -1)
+            np.maximum.at(chosen, links[given], np.flatnonzero(given))
+            return np.append(rows, -1)[chosen[base.links]]
+
+        named = latest(self._family[rows] >= 0)
+        family = np.where(named >= 0, self._family[named], base.family)
+        switched = np.isin(base.links, base.links[family != base.family])
+        values = {}
+        for column in {**base.values, **self._values}:
+            old = base.values.get(column, np.full(len(base.links), np.nan))
+            values[column] = np.where(switched, np.nan, old) if column.startswith("vdf_") else old
+            if column in self._values:
+                row = latest(~np.isnan(self._values[column][rows]))
+                values[column] = np.where(row >= 0, self._values[column][row], values[column])
+        weight = base.weight
+        if switched.any():
+            weight = np.where(switched, np.diff(base.links, prepend=-1) != 0, weight)
+        changed = _Rows(base.links, weight, family, values, latest(np.ones(len(rows), dtype=bool)))
+        return replace(self._network.latency, terms=tuple(self._terms(changed)))
+
+    def _family_codes(self) -> Indices:
+        codes, names = self._table.coded("vdf", "")
+        numbers = {"": -1} | {name: k for k, name in enumerate(self._names)}
+        for code, name in enumerate(names):
+            if name.lower() not in numbers:
+                hint = suggest(name.lower(), self._names)
+                self._table.refuse(codes == code, "vdf", f"is not a latency family. {hint}")
+        return np.array([numbers[name.lower()] for name in names], dtype=np.int64)[codes]
+
+    def _flattened(self, terms: Sequence[Term]) -> _Rows:
+        links = np.concatenate([term.links for term in terms])
+        order = np.argsort(links, kind="stable")
+        parts = [term_columns(term) for term in terms]
+        values = {
+            column: np.concatenate([part.get(column, np.nan * part["weight"]) for part in parts])[
+                order
+            ]
+            for column in dict.fromkeys(column for part in parts for column in part)
+        }
+        codes = [self._names.index(term.family.name.lower()) for term in terms]
+        family = np.repeat(codes, [len(term.links) for term in terms])[order]
+        return _Rows(links[order], values.pop("weight"), family, values, np.full(len(links), -1))
+
+    def _refuse_unused_columns(self) -> None:
+        """A parameter that no link's family takes is misspelt, or its `vdf` is missing."""
+        used = set(self._family[self._family >= 0].tolist())
+        if (self._family < 0).any():
+            used |= {0} if self._base is None else {0, *self._base.family.tolist()}
+        names = [self._names[code] for code in sorted(used)]
+        taken = [c for name in names for c in _columns(self._own.get(name) or _widest(name))]
+        for column, values in self._values.items():
+            if column.startswith("vdf_") and column not in taken:
+                problem = (
+                    f"is not a parameter of {' or '.join(names)}. Name the link's family in the "
+                    f"vdf column, or rename this column. {suggest(column, dict.fromkeys(taken))}"
+                )
+                self._table.refuse(~np.isnan(values), column, problem)
+
+    def _terms(self, rows: _Rows) -> list[Term]:
+        terms = []
+        for code in np.unique(rows.family):
+            chosen = np.flatnonzero((rows.family == code) & (rows.weight > 0))
+            if len(chosen):
+                values = {column: cells[chosen] for column, cells in rows.values.items()}
+                given = [column for column, cells in values.items() if not np.isnan(cells).all()]
+                name = self._names[code]
+                family = self._own.get(name) or _sized(name, tuple(given))
+                origin = rows.origin[chosen]
+                parameters = [self._parameter(family, p, values, origin) for p in family.parameters]
+                term = Term(
+                    family,
+                    rows.links[chosen],
+                    rows.weight[chosen],
+                    values["free_flow_time"],
+                    values["capacity"],
+                    np.reshape(parameters, (len(parameters), len(chosen))).T.copy(),
+                )
+                self._refuse_decreasing(term, origin)
+                terms.append(term)
+        return terms
+
+    def _parameter(
+        self, family: Family, parameter: Parameter, values: Mapping[str, Floats], origin: Indices
+    ) -> Floats:
+        column = parameter_column(parameter)
+        cells = values.get(column, np.full(len(origin), np.nan))
+        if parameter.default is not None:
+            cells = np.where(np.isnan(cells), parameter.default, cells)
+        self._refuse(origin[np.isnan(cells)], column, f"is blank, and {family.name} needs it.")
+        low, high = parameter.valid
+        kind = "negative, so that time would fall as flow rises" if low == 0 else "too small"
+        least = "more than 0" if 0 < low < 1e-9 else f"{low:.7g} or more"
+        self._refuse(origin[cells < low], column, f"is {kind}. Give {least} for {family.name}.")
+        self._refuse(origin[cells > high], column, f"is too large. Give {high:g} or less.")
+        return cells
+
+    def _refuse_decreasing(self, term: Term, origin: Indices) -> None:
+        if term.family.name == "polynomial":
+            falls = _falling_polynomials(term.parameters) & (term.free_flow_time > 0)
+            column = next((c for c in _columns(term.family) if c in self._table), "vdf")
+        elif term.family.name not in FAMILY_NAMES or (term.parameters < 0).any():
+            inputs = [_PROBES * term.capacity, term.free_flow_time, term.capacity]
+            with np.errstate(all="ignore"):
+                (slope,) = term.family.program((FLOW,)).run([*inputs, *term.parameters.T])
+            falls = (slope * inputs[FLOW] < -1e-12 * term.free_flow_time).any(axis=0)
+            column = "vdf"
+        else:
+            return
+        problem = (
+            "belongs to a decreasing latency: its time falls as flow rises. Change the link's "
+            "parameters so that it never does."
+        )
+        self._refuse(origin[falls], column, problem)
+
+    def _refuse(self, origin: Indices, column: str, problem: str) -> None:
+        if len(origin):
+            self._table.refuse(np.isin(np.arange(len(self._table)), origin), column, problem)
+
+
+def term_columns(term: Term) -> dict[str, Floats]:
+    """A term's numbers under the names of their columns."""
+    parameters = dict(zip(_columns(term.family), term.parameters.T, strict=True))
+    shared = {"free_flow_time": term.free_flow_time, "capacity": term.capacity}
+    return {"weight": term.weight, **shared, **parameters}
+
+
+def _columns(family: Family) -> list[str]:
+    return [parameter_column(parameter) for parameter in family.parameters]
+
+
+@cache
+def _widest(name: str) -> Family:
+    return family_named(name, _MAX_DEGREE)
+
+
+@cache
+def _sized(name: str, columns: tuple[str, ...]) -> Family:
+    """The smallest family of that name that takes all of its columns that are given."""
+    given = set(columns) & set(_columns(_widest(name)))
+    sizes = (family_named(name, degree) for degree in range(1, _MAX_DEGREE + 1))
+    return next(family for family in sizes if given <= set(_columns(family)))
+
+
+def _falling_polynomials(theta: Floats) -> Flags:
+    """Which rows of coefficients have a negative slope somewhere at or above zero flow."""
+    falls = np.zeros(len(theta), dtype=bool)
+    suspects = (theta < 0).any(axis=1)
+    if suspects.any():
+        distinct, inverse = np.unique(theta[suspects], axis=0, return_inverse=True)
+        falls[suspects] = np.array([_falls(row) for row in distinct])[inverse]
+    return falls
+
+
+def _falls(theta: Floats) -> bool:
+    slope = np.polynomial.Polynomial([0.0, *theta]).deriv().trim()
+    lows = np.append(np.maximum(slope.deriv().roots().real, 0.0), 0.0)
+    size = np.polynomial.Polynomial(np.abs(slope.coef))(lows)
+    return bool(slope.coef[-1] < 0 or (slope(lows) < -1e-9 * size).any())
+
+
+def own_families(value: object) -> tuple[Family, ...]:
+    """The `families` option, checked."""
+    families = [] if value is None else value if isinstance(value, list | tuple) else [value]
+    for family in families:
+        if not isinstance(family, Family):
+            raise InputError(f"families takes Family objects from Python, not {family!r}.")
+        if family.name.lower() in FAMILY_NAMES:
+            raise InputError(f"{family.name!r} is a built-in family. Give yours another name.")
+    return tuple(families)

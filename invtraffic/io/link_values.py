@@ -1,0 +1,127 @@
+"""Tables that name links: by `link_id`, or by `from_node_id` and `to_node_id`."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array
+
+from invtraffic.core.arrays import Flags, Floats
+from invtraffic.core.network import Network
+from invtraffic.io.table import Table, as_id, read_table, unknown_id_hint
+
+LINK_KEYS = ("link_id", "from_node_id", "to_node_id")
+LINK_ALIASES = {
+    "link": "link_id",
+    **dict.fromkeys(["from_node", "from", "init_node", "a_node", "tail"], "from_node_id"),
+    **dict.fromkeys(["to_node", "to", "term_node", "b_node", "head"], "to_node_id"),
+}
+DIRECTIONS = (":ab", ":ba")
+"""What the two directions of an undirected link add to its id."""
+
+
+class LinkFinder:
+    """Finds the links that a cell names. The id of an undirected link names both directions."""
+
+    def __init__(self, network: Network) -> None:
+        self._position = {name: k for k, name in enumerate(network.link_ids.tolist())}
+
+    def one(self, name: str) -> list[int]:
+        if name in self._position:
+            return [self._position[name]]
+        both = (self._position.get(name + direction) for direction in DIRECTIONS)
+        return [link for link in both if link is not None]
+
+    def several(self, text: str) -> list[int]:
+        """The links of `a+b+c`, longest id first. Raises KeyError with the id that is unknown."""
+        if found := self.one(text):
+            return found
+        parts, start = text.split("+"), 0
+        while start < len(parts):
+            for end in range(min(len(parts), start + 8), start, -1):
+                if links := self.one(as_id("+".join(parts[start:end]))):
+                    break
+            else:
+                raise KeyError(as_id(parts[start]))
+            found, start = found + links, end
+        return found
+
+
+def named_links(
+    table: Table, network: Network, column: str = "link_id", sums: bool = False
+) -> csr_array:
+    """Rows x links, 1 where the row names the link. With `sums`, a cell may be `12+13`."""
+    if column == "link_id" and not table.has(column) and "from_node_id" in table:
+        return _links_between_nodes(table, network)
+    codes, names = table.coded(column)
+    finder, found = LinkFinder(network), []
+    for code, name in enumerate(names):
+        try:
+            links = finder.several(name) if sums else finder.one(name)
+            unknown = name
+        except KeyError as error:
+            links, unknown = [], error.args[0]
+        if not links:
+            part = "is" if unknown == name else f"holds {unknown!r}, which is"
+            hint = unknown_id_hint(unknown, network.link_ids)
+            table.refuse(codes == code, column, f"{part} not a known link. {hint}")
+        if len(set(links)) < len(links):
+            table.refuse(codes == code, column, "names a link twice. Name each once.")
+        found.append(links)
+    return incidence(found, network.link_count)[codes]
+
+
+def incidence(members: Sequence[Sequence[int]], width: int) -> csr_array:
+    """A matrix with a row for each list, which is 1 in the listed columns."""
+    starts = np.cumsum([0, *map(len, members)])
+    cells = np.array([member for row in members for member in sorted(row)], dtype=np.int64)
+    return csr_array((np.ones(len(cells)), cells, starts), shape=(len(members), width))
+
+
+def links_by_ends(network: Network) -> dict[tuple[int, int], list[int]]:
+    between = defaultdict(list)
+    for link, ends in enumerate(zip(network.tail.tolist(), network.head.tolist(), strict=True)):
+        between[ends].append(link)
+    return between
+
+
+def _links_between_nodes(table: Table, network: Network) -> csr_array:
+    tail, head = (table.positions(key, network.node_ids, "node") for key in LINK_KEYS[1:])
+    codes, pairs = pd.factorize(tail * network.node_count + head)
+    between = links_by_ends(network)
+    found = [between[divmod(pair, network.node_count)] for pair in pairs.tolist()]
+    for code, links in enumerate(found):
+        if len(links) != 1:
+            start = network.node_ids[pairs[code] // network.node_count]
+            problem = (
+                f"is reached from {start!r} by parallel links ({', '.join(network.link_ids[links])})"
+                ". Use a link_id column to say which."
+                if links
+                else f"has no link from {start!r}. Check the nodes and their order."
+            )
+            table.refuse(codes == code, "to_node_id", problem)
+    return incidence(found, network.link_count)[codes]
+
+
+def read_link_values(
+    source: Any, network: Network, column: str, default: float = 0.0, minimum: float = 0.0
+) -> Floats:
+    """A number for each link, from a table's `column`, or from a mapping or Series by link id."""
+    if isinstance(source, Mapping | pd.Series):
+        source = pd.DataFrame(list(source.items()), columns=["link_id", column])
+    table = read_table(source, column, [column], LINK_KEYS, LINK_ALIASES, allow_empty=True)
+    rows, links = named_links(table, network).nonzero()
+    table.select(rows).require_unique(link_id=links)
+    values = np.full(network.link_count, default, dtype=float)
+    values[links] = table.numbers(column, minimum=minimum)[rows]
+    return values
+
+
+def read_link_set(source: Any, network: Network) -> Flags:
+    """Which links a table, or a list of ids, names."""
+    if isinstance(source, list | tuple | set | np.ndarray | pd.Series | pd.Index):
+        source = pd.DataFrame({"link_id": list(source)})
+    table = read_table(source, "links", (), LINK_KEYS, LINK_ALIASES, allow_empty=True)
+    return named_links(table, network).sum(axis=0) > 0

@@ -1,0 +1,385 @@
+"""The one way in for every table, from a file or a frame.
+
+    table = read_table(source, "play", required=["player", "share"], optional=["loss"])
+    player = table.ids("player")
+    share = table.numbers("share", minimum=0, maximum=1)
+    loss = table.numbers("loss", default=np.nan)
+    route = table.positions("route", route_ids, "route")
+    table.require_unique(player=player, route=route)
+    table.refuse(share > 0.5, "share", "is over a half. Split the player in two.")
+
+Each method returns a numpy array in row order, or raises an `InputError` that names the file, row,
+column, value and fix. A `default` stands in for blank cells and for a missing column; without one,
+both are errors. Rows are numbered as a spreadsheet shows them, or by a frame's own index.
+"""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from invtraffic.core.arrays import Flags, Floats, Indices
+from invtraffic.core.errors import InputError, suggest
+from invtraffic.core.network import column_name
+from invtraffic.io.delimited import read_cells, too_many_cells
+from invtraffic.io.headings import misspelling
+
+Texts = NDArray[np.object_]
+
+_WHOLE = re.compile(r"(0|-?[1-9]\d*)[.,]0+")
+_GROUPED = {mark: re.compile(rf"-?[1-9]\d{{0,2}}\{mark}\d{{3}}") for mark in ".,"}
+_DECIMAL = {mark: re.compile(rf"-?\d*\{mark}\d+([eE][-+]?\d+)?") for mark in ".,"}
+_THOUSANDS = re.compile(r"-?\d{1,3}([.,'’\s]\d{3})+([.,]\d+)?")
+_MANGLED = re.compile(r"\d([.,]\d+)?E\+\d+")
+_TRUTH = dict.fromkeys(["1", "true", "t", "yes", "y"], True) | dict.fromkeys(
+    ["0", "false", "f", "no", "n"], False
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Cells under tidy headings, with the place that each came from.
+
+    Attributes:
+        name: The file, or what the frame is, for messages.
+        cells: Each column, as text or, from a frame, as numbers.
+        rows: The number of each row, for messages.
+        headings: What the source calls a column, where that differs.
+        separator: Between the cells of a file.
+    """
+
+    name: str
+    cells: Mapping[str, NDArray[Any]]
+    rows: NDArray[Any]
+    headings: Mapping[str, str] = field(default_factory=dict)
+    separator: str = ","
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __contains__(self, column: str) -> bool:
+        return column in self.cells
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self.cells)
+
+    def select(self, rows: Flags | Indices) -> "Table":
+        cells = {column: values[rows] for column, values in self.cells.items()}
+        chosen = replace(self, cells=cells, rows=self.rows[rows])
+        if self.separator != ",":
+            vars(chosen)["_decimal_marks"] = self._decimal_marks
+        return chosen
+
+    def with_columns(self, **cells: NDArray[Any]) -> "Table":
+        return replace(self, cells={**self.cells, **cells})
+
+    def blank(self, column: str) -> Flags:
+        if column not in self:
+            return np.ones(len(self), dtype=bool)
+        values = self.cells[column]
+        if values.dtype != object:
+            return pd.isna(values)
+        return (values == "") | np.fromiter(map(str.isspace, values), bool, len(values))
+
+    def has(self, column: str) -> bool:
+        """Whether the column is there and holds anything."""
+        return not self.blank(column).all()
+
+    def text(self, column: str) -> Texts:
+        """Cells as written, less the spaces around them. Blank where there are none."""
+        if column not in self:
+            return np.full(len(self), "", dtype=object)
+        codes, distinct = pd.factorize(self.cells[column], use_na_sentinel=False)
+        return np.array([as_text(value) for value in distinct.tolist()], dtype=object)[codes]
+
+    def ids(self, column: str, default: str | None = None) -> Texts:
+        """Text ids. `01`, `1` and `NA` are distinct, but `1.0` is `1`."""
+        codes, names = self.coded(column, default)
+        return names[codes]
+
+    def coded(self, column: str, default: str | None = None) -> tuple[Indices, Texts]:
+        """Each row's position among the column's distinct ids, and those ids."""
+        if column not in self and default is not None:
+            return np.zeros(len(self), dtype=np.int64), np.array([default], dtype=object)
+        self.require(column)
+        codes, distinct = pd.factorize(self.cells[column], use_na_sentinel=False)
+        tidy = [as_id(value) or default or "" for value in distinct.tolist()]
+        merged, names = pd.factorize(np.array(tidy, dtype=object))
+        codes = merged[codes]
+        if default is None:
+            self.refuse((names == "")[codes], column, "is blank. Fill it in, or delete the row.")
+        return codes, names
+
+    def numbers(
+        self,
+        column: str,
+        default: ArrayLike | None = None,
+        *,
+        minimum: float = -np.inf,
+        maximum: float = np.inf,
+        positive: bool = False,
+    ) -> Floats:
+        """Finite numbers within the limits. The default, which may be NaN, is not checked."""
+        if default is None:
+            self.require(column)
+        values = self._parsed(column) if column in self else np.full(len(self), np.nan)
+        missing = ~np.isfinite(values)
+        if missing.any():
+            blank = self.blank(column)
+            self.refuse(missing & ~blank, column, "is not a finite number. Give one.")
+            if default is None:
+                self.refuse(blank, column, "is blank. Give a number, or delete the row.")
+        if positive:
+            self.refuse(values <= 0, column, "is not positive. Give a number above 0.")
+        low = "negative" if minimum == 0 else "too small"
+        self.refuse(values < minimum, column, f"is {low}. Give {minimum:g} or more.")
+        self.refuse(values > maximum, column, f"is too large. Give {maximum:g} or less.")
+        return values if default is None else np.where(missing, default, values)
+
+    def integers(self, column: str, default: int | None = None, **limits: Any) -> Indices:
+        values = self.numbers(column, default, **limits)
+        wrong = (values != np.round(values)) | (np.abs(values) > 2**53)
+        self.refuse(wrong, column, "is not a whole number. Give one.")
+        return values.astype(np.int64)
+
+    def flags(self, column: str, default: bool | Flags) -> Flags:
+        """1 or 0, true or false, yes or no."""
+        codes, names = self.coded(column, "")
+        unknown = np.array([name != "" and name.lower() not in _TRUTH for name in names], bool)
+        self.refuse(unknown[codes], column, "is neither yes nor no. Give 1 or 0.")
+        truth = np.array([_TRUTH.get(name.lower(), False) for name in names], bool)
+        return np.where((names == "")[codes], default, truth[codes])
+
+    def positions(
+        self, column: str, known: Collection[str], what: str, default: int | None = None
+    ) -> Indices:
+        """Where each id stands among the distinct ids `known`, each of which is a `what`."""
+        codes, names = self.coded(column, None if default is None else "")
+        found = pd.Index(known, dtype=object).get_indexer(pd.Index(names, dtype=object))
+        unknown = ((found < 0) & (names != ""))[codes]
+        if unknown.any():
+            hint = unknown_id_hint(names[codes[unknown.argmax()]], known)
+            self.refuse(unknown, column, f"is not a known {what}. {hint}")
+        return np.where(names == "", default or 0, found)[codes]
+
+    def require(self, *columns: str) -> None:
+        for column in columns:
+            if column not in self:
+                found = ", ".join(self.headings.get(name, name) for name in self.columns[:20])
+                raise InputError(
+                    f"{self.name}: The column {column!r} is missing. Add it, or rename one of "
+                    f"those found: {found[:400]}."
+                )
+
+    def require_unique(self, **keys: NDArray[Any]) -> None:
+        """Refuse a row that repeats another's keys, which are given by column name."""
+        frame = pd.DataFrame({name: pd.factorize(key)[0] for name, key in keys.items()})
+        repeated = frame.duplicated().to_numpy()
+        if repeated.any():
+            row = int(repeated.argmax())
+            first = (frame == frame.iloc[row]).all(axis=1).to_numpy().argmax()
+            column, *others = [name for name in keys if name in self] or self.columns[:1]
+            same = "".join(f", with {name} {as_text(self.cells[name][row])!r}" for name in others)
+            mangled = _MANGLED.fullmatch(as_text(self.cells[column][row]))
+            fix = _RESTORE if mangled else "Merge the two rows, or tell them apart."
+            problem = f"is repeated from row {self.rows[first]}{same}. {fix}"
+            self.refuse(repeated, column, problem)
+
+    def refuse(self, wrong: Flags, column: str, problem: str) -> None:
+        """Raise if any row is `wrong`. `problem` continues a sentence that opens with the value."""
+        if wrong.any():
+            rows = np.flatnonzero(wrong)
+            more = pd.unique(self.rows[rows])[1:]
+            listed = ", ".join(map(str, more[:5])) + (", ..." if len(more) > 5 else "")
+            also = f" The same goes for {len(more)} more (row {listed})." if len(more) else ""
+            raise self.error(int(rows[0]), column, problem + also)
+
+    def error(self, row: int, column: str, problem: str) -> InputError:
+        """An error about the cell at a position."""
+        value = as_text(self.cells[column][row]) if column in self else ""
+        subject = repr(value[:80]) if value else "The value"
+        heading = self.headings.get(column, column)
+        return InputError(
+            f"{self.name}, row {self.rows[row]}, column {heading}: {subject} {problem}"
+        )
+
+    def _parsed(self, column: str) -> Floats:
+        values = self.cells[column]
+        if values.dtype != object:
+            return values.astype(float) + 0.0
+        if self.separator != ",":
+            self._refuse_grouping(column, ".")
+        try:
+            return np.where(values == "", "nan", values).astype(float) + 0.0
+        except ValueError:
+            self._refuse_grouping(column, ",")
+        codes, distinct = pd.factorize(values)
+        parsed = np.array([_number(cell) for cell in distinct])
+        grouped = [bool(_THOUSANDS.fullmatch(cell.strip())) for cell in distinct]
+        problem = "has a thousands separator. Format the column as plain numbers."
+        self.refuse((np.isnan(parsed) & grouped)[codes], column, problem)
+        return parsed[codes] + 0.0
+
+    def _refuse_grouping(self, column: str, mark: str) -> None:
+        """Refuse 1.234 or 1,234 unless the rest of the table shows that the mark is decimal."""
+        marks = self._decimal_marks or {"," if self.separator == ";" else "."}
+        if marks == {mark} or _shows_decimal(self.cells[column], mark):
+            return
+        doubtful = [bool(_GROUPED[mark].fullmatch(cell.strip())) for cell in self.cells[column]]
+        problem = (
+            f"is ambiguous: {mark!r} may be a decimal mark or a thousands separator. Remove "
+            "thousands separators, or save with commas between cells and decimal points."
+        )
+        self.refuse(np.array(doubtful, dtype=bool), column, problem)
+
+    @cached_property
+    def _decimal_marks(self) -> set[str]:
+        columns = [values for values in self.cells.values() if values.dtype == object]
+        return {mark for mark in ".," if any(_shows_decimal(cells, mark) for cells in columns)}
+
+
+_RESTORE = "A spreadsheet has rounded this id: restore it, and keep the column as text."
+
+
+def _shows_decimal(cells: Texts, mark: str) -> bool:
+    marked = (cell.strip() for cell in cells if mark in cell)
+    return any(
+        _DECIMAL[mark].fullmatch(cell) and not _GROUPED[mark].fullmatch(cell) for cell in marked
+    )
+
+
+def _number(cell: str) -> float:
+    try:
+        return float(cell.replace(",", ".").replace("−", "-"))
+    except ValueError:
+        return np.nan
+
+
+def as_text(value: Any) -> str:
+    if isinstance(value, str):
+        return value.strip()
+    if value is None or value is pd.NA or value != value:
+        return ""
+    whole = isinstance(value, float | np.floating) and value.is_integer() and abs(value) < 1e18
+    return str(int(value) if whole else value)
+
+
+def as_id(value: Any) -> str:
+    text = as_text(value)
+    whole = _WHOLE.fullmatch(text) if text.endswith("0") else None
+    return whole[1] if whole else text
+
+
+def unknown_id_hint(name: str, known: Collection[str]) -> str:
+    if _MANGLED.fullmatch(name):
+        return _RESTORE
+    alike = [other for other in known if other.lstrip("0").lower() == name.lstrip("0").lower()]
+    if alike:
+        return f"Did you mean {alike[0]!r}? Ids are text, so zeros and letter case count."
+    if 0 < len(known) <= 30:
+        return suggest(name, known)
+    return "Correct the id, or delete the row."
+
+
+def read_table(
+    source: Any,
+    what: str,
+    required: Sequence[str] = (),
+    optional: Sequence[str] = (),
+    aliases: Mapping[str, str] | None = None,
+    allow_empty: bool = False,
+) -> Table:
+    """Read a delimited file or a frame.
+
+    Args:
+        source: A path, a DataFrame or a `Table`.
+        what: What the table holds, which names a frame in messages.
+        required: Columns that must be there. Headings are matched in lower case, with
+            underscores for spaces.
+        optional: Columns that may be there. A heading that misspells one is refused.
+        aliases: Other headings that people use, each with the column that it stands for.
+        allow_empty: Whether a table without rows is in order.
+    """
+    known = {*required, *optional}
+    spellings = {name.replace("_", ""): name for name in known} | dict(aliases or {})
+    if isinstance(source, Table):
+        table = source
+    elif isinstance(source, pd.DataFrame):
+        table = _from_frame(source, f"The {what} frame")
+    elif isinstance(source, str | PathLike):
+        table = _from_file(Path(source), known | set(spellings))
+    else:
+        raise InputError(f"Give the {what} as a path or a DataFrame, not {type(source).__name__}.")
+    table = _renamed(table, {old: new for old, new in spellings.items() if old not in known})
+    strangers = [column for column in table.columns if column not in known]
+    if slip := misspelling(strangers, [name for name in sorted(known) if name not in table]):
+        raise InputError(
+            f"{table.name}: The column {table.headings.get(slip[0], slip[0])!r} is not known. Did "
+            f"you mean {slip[1]!r}? If it is something else, give it a more distinct name."
+        )
+    table.require(*required)
+    if not len(table) and not allow_empty:
+        raise InputError(f"{table.name} has no rows. Add at least one.")
+    return table
+
+
+def _renamed(table: Table, aliases: Mapping[str, str]) -> Table:
+    names: dict[str, str] = {}
+    for old, new in aliases.items():
+        if old in table and new not in table and new not in names.values():
+            names[old] = new
+    cells = {names.get(column, column): values for column, values in table.cells.items()}
+    headings = {new: table.headings.get(old, old) for old, new in names.items()}
+    return replace(table, cells=cells, headings={**table.headings, **headings})
+
+
+def _from_file(path: Path, known: set[str]) -> Table:
+    cells, separator = read_cells(path, lambda row: len(known & set(map(column_name, row))))
+    header, *_ = cells.head(1).to_numpy().tolist()
+    rows = cells.index.to_numpy()[1:]
+    columns = []
+    for position, heading in enumerate(header):
+        values = cells[position].to_numpy()[1:]
+        if column_name(heading):
+            columns.append((heading.strip(), values))
+        elif columns:  # Unnamed columns on the left are a frame's index, or a margin.
+            for row in np.flatnonzero(values != ""):
+                if values[row].strip():
+                    raise too_many_cells(str(path), rows[row])
+    return _assembled(str(path), columns, rows, separator)
+
+
+def _from_frame(frame: pd.DataFrame, name: str) -> Table:
+    rows = frame.index.to_numpy()
+    levels = [level for level in frame.index.names if level and level not in frame.columns]
+    columns = []
+    for heading, series in (frame.reset_index(levels) if levels else frame).items():
+        values = series.to_numpy(dtype=None if isinstance(series.dtype, np.dtype) else object)
+        if values.dtype.kind not in "iuf":
+            values = np.array([as_text(value) for value in series.tolist()], dtype=object)
+        columns.append((str(heading), values))
+    return _assembled(name, columns, rows, ",")
+
+
+def _assembled(
+    name: str, columns: Sequence[tuple[str, NDArray[Any]]], rows: NDArray[Any], separator: str
+) -> Table:
+    cells, headings = {}, {}
+    for heading, values in columns:
+        column = column_name(heading)
+        if column in cells:
+            raise InputError(f"{name}: The column {heading!r} is there twice. Delete one.")
+        cells[column], headings[column] = values, heading
+    table = Table(name, cells, rows, headings, separator)
+    empty = np.arange(len(table))
+    for column in cells:
+        empty = empty[Table(name, {column: cells[column][empty]}, empty).blank(column)]
+    return table.select(np.delete(np.arange(len(table)), empty)) if len(empty) else table

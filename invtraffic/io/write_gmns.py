@@ -1,0 +1,121 @@
+"""Write a game as a GMNS folder that reads back, with no options, as the same game."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from invtraffic.core.game import Game
+from invtraffic.core.network import Network
+from invtraffic.core.observations import Observations
+from invtraffic.io.classes import WEIGHTS
+from invtraffic.io.link_latency import term_columns
+from invtraffic.io.table import read_table
+from invtraffic.io.write_table import write_table
+
+
+def write_gmns(game: Game, folder: Path) -> None:
+    """Write into a folder, which is made if need be. The caller guards what it may hold."""
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    for name, frame in gmns_tables(game).items():
+        write_table(frame, Path(folder, f"{name}.csv"))
+
+
+def gmns_tables(game: Game) -> dict[str, pd.DataFrame]:
+    network = game.network
+    terms = term_table(network)
+    alone = ~terms.index.duplicated(keep=False) & (terms["weight"] == 1)
+    tables = {
+        "link": _links(network, terms[alone].drop(columns="weight")),
+        "node": _nodes(network),
+        "config": _config(game),
+    }
+    if not alone.all():
+        sums = terms[~alone].dropna(axis="columns", how="all")
+        sums.insert(0, "link_id", network.link_ids[sums.index])
+        tables["latency"] = sums
+    if game.demands:
+        tables["demand"] = game.demand_table()
+    if any(vehicles.name for vehicles in game.classes):
+        tables["class"] = _classes(game)
+    if game.counts is not None and len(game.counts):
+        tables["count"] = _counts(game.counts)
+    return tables
+
+
+def term_table(network: Network) -> pd.DataFrame:
+    """Every term's row in the columns of `latency.csv`, indexed by the position of its link."""
+    frames = [
+        pd.DataFrame({"vdf": term.family.name, **term_columns(term)}, index=term.links)
+        for term in network.latency.terms
+    ]
+    return pd.concat(frames).sort_index(kind="stable")
+
+
+def _links(network: Network, terms: pd.DataFrame) -> pd.DataFrame:
+    terms = terms.dropna(axis="columns", how="all").reindex(range(network.link_count))
+    columns: dict[str, Any] = {
+        "link_id": network.link_ids,
+        "from_node_id": network.node_ids[network.tail],
+        "to_node_id": network.node_ids[network.head],
+        "directed": 1,
+        "length": network.length,
+        "toll": network.toll,
+        **dict(terms.items()),
+        **dict(network.attributes.items()),
+    }
+    for name in ("free_flow_time", "capacity"):
+        own = pd.Series(getattr(network, name))
+        columns[name] = terms[name].fillna(own) if name in terms else own
+    if network.latency.background.any():
+        columns["background_flow"] = network.latency.background
+    return _per_lane(pd.DataFrame(columns))
+
+
+def _per_lane(links: pd.DataFrame) -> pd.DataFrame:
+    """GMNS states capacity for one lane. Where that would lose a digit, VDF_cap1 has the total."""
+    if "lanes" not in links:
+        return links
+    lanes = pd.to_numeric(read_table(links[["link_id", "lanes"]], "links").text("lanes"), "coerce")
+    total = links["capacity"]
+    per_lane = total / np.where(lanes > 0, lanes, 1.0)
+    inexact = per_lane * lanes != total
+    links = links.assign(capacity=per_lane)
+    return links.assign(VDF_cap1=total.where(inexact)) if inexact.any() else links
+
+
+def _nodes(network: Network) -> pd.DataFrame:
+    x, y = network.coordinates.T
+    columns = {"node_id": network.node_ids, "x_coord": x, "y_coord": y}
+    return pd.DataFrame(columns).assign(zone_id=network.zone_ids, through=network.through * 1)
+
+
+def _shared_weights(game: Game) -> dict[str, float]:
+    values = {weight: {getattr(one, weight) for one in game.classes} for weight in WEIGHTS}
+    return {weight: found.pop() for weight, found in values.items() if len(found) == 1}
+
+
+def _config(game: Game) -> pd.DataFrame:
+    return pd.DataFrame([{"version_number": "0.96", "id_type": "string", **_shared_weights(game)}])
+
+
+def _classes(game: Game) -> pd.DataFrame:
+    own = [weight for weight in WEIGHTS if weight not in _shared_weights(game)]
+    return pd.DataFrame(
+        {
+            "class": vehicles.name,
+            "pce": vehicles.pce,
+            **{weight: getattr(vehicles, weight) for weight in own},
+            "barred_links": "+".join(game.network.link_ids[list(vehicles.barred)]),
+        }
+        for vehicles in game.classes
+    )
+
+
+def _counts(counts: Observations) -> pd.DataFrame:
+    table = counts.table
+    used = table.loc[:, (table.notna() & (table != "")).any()]
+    if table["equilibrium"].all():
+        return used.drop(columns="equilibrium")
+    return used.astype({"equilibrium": int})
