@@ -22,17 +22,17 @@ BLOCK_KM = 0.8
 ARTERIAL_SPACING = 3
 ROAD_CLASSES = pd.DataFrame(
     [
-        ("motorway", 90, 2, 1900),
-        ("ramp", 50, 1, 1500),
-        ("arterial", 50, 2, 800),
-        ("street", 35, 1, 600),
+        ("motorway", 100, 2, 1700),
+        ("ramp", 60, 2, 1100),
+        ("arterial", 45, 2, 800),
+        ("street", 32, 1, 600),
         ("connector", 25, 1, 10_000),
     ],
     columns=["facility_type", "speed", "lanes", "capacity"],
 ).set_index("facility_type")
 # For each period: straight-line vehicle-km over the roads' capacity-km, and the share of trips
 # that run from home to work.
-PERIODS = {"AM": (0.36, 0.75), "MD": (0.24, 0.5), "PM": (0.42, 0.3)}
+PERIODS = {"AM": (0.42, 0.75), "MD": (0.28, 0.5), "PM": (0.48, 0.3)}
 
 Points = np.ndarray
 Tables = dict[str, pd.DataFrame]
@@ -42,10 +42,15 @@ def make_city(side: int = 12, zones: int = 24, seed: int = 0) -> Tables:
     """The `node`, `link` and `demand` tables of a city that is `side` junctions across."""
     rng = np.random.default_rng(seed)
     junctions, streets = _street_grid(side, rng)
-    interchanges, motorways = _ring_motorways(side, junctions, streets)
+    on_arterial = np.isin(
+        range(len(junctions)), streets.query("facility_type == 'arterial'")[["a", "b"]]
+    )
+    interchanges, motorways = _ring_motorways(side, junctions, on_arterial)
     points = np.vstack([junctions, interchanges])
     centroids = _spread_out(junctions, zones, rng)
-    nearest = KDTree(junctions).query(centroids, k=2)[1]
+    nearest = np.column_stack(
+        [_nearest(centroids, junctions, kind) for kind in (on_arterial, ~on_arterial)]
+    )
     connectors = _roads(len(points) + np.arange(zones).repeat(2), nearest.ravel(), "connector")
     node = _node_table(np.vstack([points, centroids]), zones)
     link = _link_table(pd.concat([streets, motorways, connectors]), node, rng)
@@ -80,6 +85,10 @@ def _roads(ends: np.ndarray, other_ends: np.ndarray, kind: str | np.ndarray) -> 
     return pd.DataFrame({"a": ends, "b": other_ends, "facility_type": kind})
 
 
+def _nearest(points: Points, junctions: Points, among: np.ndarray) -> np.ndarray:
+    return np.flatnonzero(among)[KDTree(junctions[among]).query(points)[1]]
+
+
 def _street_grid(side: int, rng: np.random.Generator) -> tuple[Points, pd.DataFrame]:
     """A bent grid, cut to a disc. Only arterials bridge the river, and some streets are missing."""
     row, column = np.divmod(np.arange(side * side), side)
@@ -106,11 +115,9 @@ def _street_grid(side: int, rng: np.random.Generator) -> tuple[Points, pd.DataFr
 
 
 def _ring_motorways(
-    side: int, junctions: Points, streets: pd.DataFrame
+    side: int, junctions: Points, on_arterial: np.ndarray
 ) -> tuple[Points, pd.DataFrame]:
     """Rings with a ramp to the nearest arterial from every second node."""
-    on_arterial = np.unique(streets.query("facility_type == 'arterial'")[["a", "b"]])
-    arterials = KDTree(junctions[on_arterial])
     rings = max(1, side // 24)
     points, roads = [], []
     for radius in 0.58 * side * BLOCK_KM * np.arange(1, rings + 1) / rings:
@@ -120,7 +127,7 @@ def _ring_motorways(
         ring = wavy[:, None] * np.column_stack([np.cos(angle), np.sin(angle)])
         nodes = len(junctions) + sum(map(len, points)) + np.arange(count)
         roads.append(_roads(nodes, np.roll(nodes, 1), "motorway"))
-        roads.append(_roads(nodes[::2], on_arterial[arterials.query(ring[::2])[1]], "ramp"))
+        roads.append(_roads(nodes[::2], _nearest(ring[::2], junctions, on_arterial), "ramp"))
         points.append(ring)
     return np.vstack(points), pd.concat(roads)
 
@@ -184,7 +191,7 @@ def _demand_table(centroids: Points, link: pd.DataFrame, rng: np.random.Generato
     homes, jobs = rng.lognormal(0, 0.25, (2, len(centroids)))
     jobs *= 0.5 + np.exp(-((2 * from_centre / radius) ** 2))
     km = cdist(centroids, centroids)
-    to_work = np.outer(homes, jobs) * np.exp(-km / radius)
+    to_work = np.outer(homes, jobs) * np.exp(-km / (2 * radius))
     roads = link[link["facility_type"] != "connector"]
     supply = (roads["length"] * roads["lanes"] * roads["capacity"]).sum()
     origin, destination = np.nonzero(km)

@@ -39,6 +39,8 @@ def run_command(arguments: Sequence[str]) -> int:
         _application(arguments)(list(arguments), prog_name="invtraffic")
     except SystemExit as end:
         return int(end.code or 0)
+    except KeyboardInterrupt:
+        return INTERRUPTED
     except SolveError as error:
         print_error("No trustworthy answer", str(error))
         return UNTRUSTWORTHY

@@ -1,5 +1,6 @@
 """An earlier result as the input of the next verb."""
 
+from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -13,18 +14,28 @@ def unpack_result(source: Any) -> tuple[Any, dict[str, Any]]:
     """A result's game and the tables that it hands over, by option. Other sources stay as is."""
     folder = _folder_of(source)
     if folder is not None:
+        summary = read_summary(folder)
         if not (folder / NETWORK).is_dir():
-            summary = read_summary(folder)
             raise InputError(
                 f"{folder}: This result of `{summary['verb']}` holds no network. "
                 f"Give the source that it came from: {summary['source']}"
             )
+        _require_trust(summary["problems"], f"The result in {folder}", str(folder / NETWORK))
         return folder / NETWORK, _handed_tables(source)
     if isinstance(source, Result):
         if source.game is None:
             raise InputError(f"This result of `{source.verb}` holds no network. Give a game.")
+        _require_trust(source.problems, f"This result of `{source.verb}`", "its `game`")
         return source.game, _handed_tables(source)
     return source, {}
+
+
+def _require_trust(problems: Sequence[str], result: str, network: str) -> None:
+    """Keep a failed answer from turning into a successful one in the next verb."""
+    if problems:
+        raise InputError(
+            f"{result} cannot be trusted. {' '.join(problems)} To go on anyway, give {network}."
+        )
 
 
 def handed_table(value: Any, option: str) -> Any:

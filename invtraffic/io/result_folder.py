@@ -7,6 +7,7 @@ only those, so what the user added or edited is never lost.
 import hashlib
 import json
 import os
+import shutil
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -17,7 +18,7 @@ import numpy as np
 import pandas as pd
 
 from invtraffic.core.errors import InputError
-from invtraffic.core.result import Result
+from invtraffic.core.result import NETWORK, Result
 from invtraffic.io.staging import SUMMARY, commit, complete, drafting, file_names, lies_in
 from invtraffic.options.schema import recorded
 from invtraffic.version import __version__
@@ -187,6 +188,8 @@ def _write(result: Result, folder: Path) -> None:
         write_table(table, folder / f"{name}.csv")
     for name, game in result.sources().items():
         write_gmns(game, folder / name)
+    if isinstance(result, StoredResult) and (result.folder / NETWORK).is_dir():
+        shutil.copytree(result.folder / NETWORK, folder / NETWORK)
     preview = result.preview()
     layout = {
         "headline": result.headline(),
