@@ -12,6 +12,7 @@ _MODULES = {
     "read_game": "invtraffic.api.source",
     "game_from_frames": "invtraffic.api.source",
     "game_from_networkx": "invtraffic.api.source",
+    "write_game": "invtraffic.api.source",
     "save_result": "invtraffic.io.result_folder",
     "read_result": "invtraffic.io.result_folder",
     "Game": "invtraffic.core.game",

@@ -37,6 +37,8 @@ def _fingerprint(function: Callable[..., Any]) -> str:
     for name, value in sorted(function.__globals__.items()):
         if isinstance(value, numba.core.dispatcher.Dispatcher):
             parts.append(value.py_func.__qualname__)
+        elif isinstance(value, numba.core.extending._Intrinsic):
+            parts.append(_file_digest(value.__wrapped__.__code__.co_filename))
         elif isinstance(value, int | float) or (
             isinstance(value, type) and issubclass(value, tuple)
         ):

@@ -15,3 +15,4 @@ class SolveOptions(RunOptions, GameOptions):
         "routes", "The compiled engine, or Pyomo and Ipopt."
     )
     tolls: File = option(None, "Table of link_id and toll, in cost units.")
+    price_of_anarchy: bool = option(False, "Also solve the other objective, and compare costs.")

@@ -1,0 +1,82 @@
+"""Judge link flows from any solver: their costs and their relative gap, computed afresh."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from invtraffic.core.arrays import Floats
+from invtraffic.core.game import Game
+from invtraffic.core.latency import Latency
+
+Objective = Literal["user", "system"]
+
+
+@dataclass(frozen=True, eq=False)
+class Assignment:
+    """Link flows of one period, in passenger-car equivalents, and how good they are.
+
+    Attributes:
+        flow: By link.
+        class_flows: Classes x links.
+        time: Travel time by link.
+        least_costs: By commodity, the cost of its shortest route, with tolls; for the system
+            optimum, the least marginal cost.
+        relative_gap: 1 - (cost of all demand on shortest routes) / (cost of the flows).
+        converged: Whether the gap met its target.
+        total_cost: Time, weighted length and the weighted toll column, without added tolls.
+        latency: The latency that the flows were solved for.
+        fixed_cost: The part of the potential that is linear in flow, with added tolls.
+    """
+
+    flow: Floats
+    class_flows: Floats
+    time: Floats
+    least_costs: Floats
+    relative_gap: float
+    converged: bool
+    total_cost: float
+    latency: Latency
+    fixed_cost: float
+
+    @property
+    def beckmann(self) -> float:
+        """The potential that the equilibrium minimises."""
+        return float(self.latency.integral(self.flow).sum()) + self.fixed_cost
+
+
+def assess(
+    game: Game,
+    latency: Latency,
+    objective: Objective,
+    tolls: Floats | None,
+    class_flows: Floats,
+    volume: Floats,
+    least_costs: Callable[[Floats], Floats],
+    gap: float,
+) -> Assignment:
+    """`least_costs` gives each commodity's shortest route's cost, at classes x links costs."""
+    flow = class_flows.sum(axis=0)
+    time, fixed = latency.time(flow), game.fixed_costs()
+    tolled = fixed if tolls is None or objective == "system" else fixed + tolls
+    costs = time + tolled + (latency.externality(flow) if objective == "system" else 0.0)
+
+    def paid(prices: Floats) -> float:
+        return float((class_flows * np.where(class_flows > 0, prices, 0.0)).sum())
+
+    least, spent = least_costs(costs), paid(costs)
+    relative_gap = float(1 - (volume * least).sum() / spent) if spent > 0 else 0.0
+    # A gap well below zero means that the flows do not carry the demand.
+    converged = abs(relative_gap) <= gap
+    return Assignment(
+        flow,
+        class_flows,
+        time,
+        least,
+        relative_gap,
+        converged,
+        paid(time + fixed),
+        latency,
+        paid(tolled),
+    )

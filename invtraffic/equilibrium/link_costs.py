@@ -1,0 +1,82 @@
+"""The flow, cost and slope of every link while the engine works on them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from invtraffic.core.arrays import Floats, Indices
+from invtraffic.core.jit import inlined, kernel
+from invtraffic.core.latency import Latency
+from invtraffic.equilibrium.machine_code import call_family, family_address
+
+FLOW, COST, SLOPE, EXACT_AT = range(4)
+"""Columns of a link's state. Between evaluations the cost follows the slope."""
+
+
+class Curves(NamedTuple):
+    """A latency's rows, sorted by link."""
+
+    rows: Indices  # CSR starts, by link
+    address: Indices  # by row: its family's code
+    constants: Floats  # by row, `width` numbers: the weight, then the formula's other inputs
+    width: int
+    background: Floats
+    marginal: bool  # whether the cost is the marginal one, of the system optimum
+
+
+def arrange_curves(latency: Latency, network_link: Indices, marginal: bool) -> Curves:
+    position = np.empty(latency.size, np.int64)
+    position[network_link] = np.arange(latency.size)
+    width = max(term.family.inputs for term in latency.terms)
+    links = position[np.concatenate([term.links for term in latency.terms])]
+    rows, slots = _sort_rows(links, latency.size)
+    address, constants = np.empty(len(links), np.int64), np.empty((len(links), width))
+    for term in latency.terms:
+        own, slots = slots[: len(term.links)], slots[len(term.links) :]
+        address[own] = family_address(term.family)
+        columns = (term.weight, term.free_flow_time, term.capacity, *term.parameters.T)
+        for column, values in enumerate(columns):
+            constants[:, column][own] = values
+    background = latency.background[network_link]
+    return Curves(rows, address, constants.ravel(), width, background, marginal)
+
+
+@kernel
+def _sort_rows(links: Indices, link_count: int) -> tuple[Indices, Indices]:
+    starts = np.zeros(link_count + 2, np.int64)
+    for link in links:
+        starts[link + 2] += 1
+    for link in range(link_count):
+        starts[link + 2] += starts[link + 1]
+    slots = np.empty(len(links), np.int64)
+    for row, link in enumerate(links):
+        slots[row] = starts[link + 1]
+        starts[link + 1] += 1
+    return starts[:-1], slots
+
+
+@inlined
+def evaluate_link(state: Floats, curves: Curves, link: int) -> None:
+    flow = max(state[link, FLOW], 0.0)
+    load = flow + curves.background[link]
+    time, slope, curvature = 0.0, 0.0, 0.0
+    for row in range(curves.rows[link], curves.rows[link + 1]):
+        start = row * curves.width
+        weight = curves.constants[start]
+        values = call_family(curves.address[row], load, curves.constants, start + 1)
+        time += weight * values[0]
+        slope += weight * values[1]
+        curvature += weight * values[2]
+    if curves.marginal and flow > 0:
+        time += flow * slope
+        slope += slope + flow * curvature
+    state[link, COST], state[link, SLOPE] = time, max(slope, 0.0)
+    state[link, EXACT_AT] = state[link, FLOW]
+
+
+@kernel
+def evaluate_links(state: Floats, curves: Curves) -> None:
+    """Make the cost exact wherever the flow has moved. An `EXACT_AT` of NaN forces it."""
+    for link in range(len(state)):
+        if state[link, FLOW] != state[link, EXACT_AT]:
+            evaluate_link(state, curves, link)

@@ -1,0 +1,146 @@
+"""The routes in play for one period, and the passes over all origins that renew and load them."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+
+from invtraffic.core.arrays import Floats, Indices
+from invtraffic.core.demand import Demand
+from invtraffic.core.errors import InputError
+from invtraffic.core.game import Game
+from invtraffic.core.routes import RouteSet
+from invtraffic.equilibrium.cycles import Cycles, find_cycles
+from invtraffic.equilibrium.distances import factorise
+from invtraffic.equilibrium.graph import build_graph
+from invtraffic.equilibrium.pricing import ROUNDING, Prices, price_routes
+from invtraffic.equilibrium.route_trees import (
+    Routes,
+    empty_routes,
+    list_routes,
+    load_routes,
+    plant_forest,
+    rescale_routes,
+)
+from invtraffic.equilibrium.trips import arrange_trips, find_least_costs
+
+# Links times batches in one compiled call: a few milliseconds, so Ctrl-C is heard.
+_CHUNK_WORK = 400_000
+
+
+class RoutePool:
+    """Arrays over links are in the graph's order here, and costs and flows are classes x links."""
+
+    def __init__(self, game: Game, demand: Demand, threads: int = 1) -> None:
+        self.game, self.demand = game, demand
+        self.graph = build_graph(game.network)
+        self.trips = arrange_trips(self.graph, demand)
+        self.shape = (len(game.classes), game.network.link_count)
+        self.batches = np.arange(len(self.trips.batches) - 1)
+        self._keys = np.random.default_rng(0).integers(-(2**63), 2**63, self.shape)
+        self._workers = ThreadPoolExecutor(threads) if threads > 1 else None
+        self.clear()
+
+    def clear(self) -> None:
+        self.forest = plant_forest(len(self.trips.origin))
+        self.routes = empty_routes(len(self.demand), 0)
+
+    @property
+    def is_empty(self) -> bool:
+        return len(self.routes.flow) == 0
+
+    def in_graph_order(self, values: Floats) -> Floats:
+        return values.take(self.graph.network_link, axis=-1)
+
+    def in_network_order(self, values: Floats) -> Floats:
+        ordered = np.empty_like(values)
+        ordered[..., self.graph.network_link] = values
+        return ordered
+
+    def least_costs(self, costs: Floats) -> Floats:
+        """The cost of each commodity's shortest route, in play or not."""
+        least = np.empty(len(self.demand))
+        shortcuts = self._factorise(costs)
+        self._run(find_least_costs, self.batches, self.graph, self.trips, costs, shortcuts, least)
+        return least
+
+    def seed(self, costs_under: Callable[[Floats], Floats], volume: Floats, stages: int) -> Floats:
+        """Start afresh with one route for each commodity, and return their flows.
+
+        Origins are loaded in stages, each at the costs under the flows of those before.
+        """
+        self.clear()
+        none, self.routes = self.routes, empty_routes(len(volume), len(volume))
+        flows = np.zeros(self.shape)
+        for stage in range(min(stages, len(self.batches))):
+            batches = self.batches[stage::stages].copy()
+            self._price(batches, costs_under(flows), none, self.trips.commodities)
+            self.routes.flow[:] = volume
+            flows += self.load(batches)
+        self._require_routes()
+        return flows
+
+    def renew(self, costs: Floats, keep_within: float, add_beyond: float) -> tuple[float, float]:
+        """Drop idle routes and add shortest ones. The margins are relative to the least cost.
+
+        Returns what the flow would cost on shortest routes, and what it costs beyond that.
+        """
+        old, starts = self.routes, self.trips.commodities
+        held = old.end[starts[1:] - 1] - old.first[starts[:-1]]
+        offsets = starts + np.append(0, np.cumsum(held, dtype=np.int64))
+        self.routes = empty_routes(len(self.demand), offsets[-1])
+        parts = self._price(self.batches, costs, old, offsets, keep_within, add_beyond)
+        return sum(least for least, _ in parts), sum(excess for _, excess in parts)
+
+    def rescale(self, volume: Floats) -> None:
+        rescale_routes(self.routes, volume)
+
+    def load(self, batches: Indices | None = None) -> Floats:
+        batches = self.batches if batches is None else batches
+        parts = self._run(load_routes, batches, self.trips, self.forest, self.routes, *self.shape)
+        return sum(parts, np.zeros(self.shape))
+
+    def cycles(self, fixed_costs: Floats, used_only: bool = False) -> Cycles:
+        return find_cycles(self.trips, self.forest, self.routes, fixed_costs, used_only)
+
+    def route_set(self, used_only: bool) -> tuple[RouteSet, Floats]:
+        """The routes, over the network's own links, and their flows."""
+        commodity, starts, links, flow = list_routes(
+            self.trips, self.forest, self.routes, used_only
+        )
+        return RouteSet(commodity, starts, self.graph.network_link.astype(np.int32)[links]), flow
+
+    def _factorise(self, costs: Floats) -> Floats:
+        return np.array([factorise(self.graph, cost) for cost in costs])
+
+    def _price(
+        self,
+        batches: Indices,
+        costs: Floats,
+        old: Routes,
+        offsets: Indices,
+        keep_within: float = 0.0,
+        add_beyond: float = 0.0,
+    ) -> list[tuple[float, float]]:
+        add = max(1 + add_beyond, ROUNDING**2)
+        prices = Prices(costs, self._factorise(costs), self._keys, max(1 + keep_within, add), add)
+        state = (self.forest, old, self.routes, offsets)
+        return self._run(price_routes, batches, self.graph, self.trips, prices, *state)
+
+    def _require_routes(self) -> None:
+        stranded = np.flatnonzero(self.routes.first == self.routes.end)
+        if len(stranded):
+            self.clear()
+            zones = self.game.network.zone_ids
+            raise InputError(
+                f"No route leads from zone {zones[self.demand.origin[stranded[0]]]!r} to zone "
+                f"{zones[self.demand.destination[stranded[0]]]!r}. Add links or drop the trips."
+            )
+
+    def _run(self, work: Callable[..., Any], batches: Indices, *arguments: Any) -> list[Any]:
+        """Call a kernel on chunks of batches. Chunks ignore the thread count, so results do too."""
+        size = max(1, _CHUNK_WORK // self.shape[1])
+        chunks = [batches[start : start + size] for start in range(0, len(batches), size)]
+        run = self._workers.map if self._workers and len(chunks) > 1 else map
+        return list(run(lambda chunk: work(chunk, *arguments), chunks))

@@ -1,0 +1,142 @@
+"""Routes stored as one tree of shared prefixes for each source.
+
+A prefix is a row (parent prefix, last link), placed after its parent; row 0 is the empty prefix.
+One pass down a tree prices all its routes, and one pass up loads them.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba.typed import List
+
+from invtraffic.core.arrays import Floats, Indices
+from invtraffic.core.jit import kernel
+from invtraffic.equilibrium.trips import Trips
+
+PARENT, LINK = 0, 1
+
+
+class Forest(NamedTuple):
+    trees: Any  # a typed list of arrays, each with room to grow
+    sizes: Indices
+
+
+class Routes(NamedTuple):
+    """The routes in play. Those of one source are contiguous; gaps lie between sources."""
+
+    first: Indices  # by commodity
+    end: Indices  # by commodity
+    prefix: Indices  # by route, in its source's tree
+    signature: Indices  # by route: the sum of its links' random keys
+    flow: Floats  # by route
+
+
+def empty_routes(commodities: int, room: int) -> Routes:
+    first, end = np.zeros((2, commodities), np.uint32)
+    return Routes(first, end, np.empty(room, np.uint32), np.empty(room, np.int64), np.empty(room))
+
+
+@kernel
+def plant_forest(sources: int) -> Forest:
+    trees = List()
+    for _ in range(sources):
+        trees.append(np.zeros((1, 2), np.uint32))
+    return Forest(trees, np.ones(sources, np.int64))
+
+
+@kernel
+def graft(forest: Forest, source: int, shoots: Indices, route_prefixes: Indices) -> None:
+    """Append `shoots`. A full tree first sheds what no route uses, renumbering `route_prefixes`."""
+    tree, size = forest.trees[source], forest.sizes[source]
+    total = size + len(shoots)
+    forest.sizes[source] = total
+    fits = total <= len(tree)
+    if not fits:
+        grown = np.empty((total + total // 8, 2), np.uint32)
+        for row in range(size):
+            grown[row, PARENT], grown[row, LINK] = tree[row, PARENT], tree[row, LINK]
+        forest.trees[source] = tree = grown
+    for row in range(len(shoots)):
+        tree[size + row, PARENT], tree[size + row, LINK] = shoots[row, PARENT], shoots[row, LINK]
+    if not fits and size > 1:
+        forest.sizes[source] = _prune(tree[:total], route_prefixes)
+
+
+@kernel
+def _prune(tree: Indices, route_prefixes: Indices) -> int:
+    place = np.zeros(len(tree), np.uint32)
+    for prefix in route_prefixes:
+        place[prefix] = 1
+    for row in range(len(tree) - 1, 0, -1):
+        place[tree[row, PARENT]] |= place[row]
+    place[0] = 0
+    size = 1
+    for row in range(1, len(tree)):
+        in_use = place[row]
+        tree[size, PARENT], tree[size, LINK] = place[tree[row, PARENT]], tree[row, LINK]
+        place[row] = size
+        size += in_use
+    for route in range(len(route_prefixes)):
+        route_prefixes[route] = place[route_prefixes[route]]
+    return size
+
+
+@kernel
+def load_routes(
+    batches: Indices, trips: Trips, forest: Forest, routes: Routes, classes: int, links: int
+) -> Floats:
+    """Classes x links: the flow of the routes of these batches."""
+    flows = np.zeros((classes, links))
+    for batch in batches:
+        for source in range(trips.batches[batch], trips.batches[batch + 1]):
+            tree, flow = forest.trees[source], flows[trips.vehicle_class[source]]
+            carried = np.zeros(forest.sizes[source])
+            first, end = trips.commodities[source], trips.commodities[source + 1]
+            for route in range(routes.first[first], routes.end[end - 1]):
+                carried[routes.prefix[route]] += routes.flow[route]
+            for row in range(len(carried) - 1, 0, -1):
+                carried[tree[row, PARENT]] += carried[row]
+                flow[tree[row, LINK]] += carried[row]
+    return flows
+
+
+@kernel
+def rescale_routes(routes: Routes, volume: Floats) -> None:
+    """Make each commodity's routes carry its volume, in their present proportions."""
+    flow = routes.flow
+    for commodity in range(len(volume)):
+        first, end = routes.first[commodity], routes.end[commodity]
+        carried = 0.0
+        for route in range(first, end):
+            carried += flow[route]
+        for route in range(first, end):
+            share = flow[route] / carried if carried > 0 else 1.0 * (route == first)
+            flow[route] = share * volume[commodity]
+
+
+@kernel
+def list_routes(
+    trips: Trips, forest: Forest, routes: Routes, used_only: bool
+) -> tuple[Indices, Indices, Indices, Floats]:
+    """Each route's commodity, CSR starts, links in travel order, and flow."""
+    chosen = np.empty((len(routes.flow), 3), np.int64)
+    starts = np.zeros(len(routes.flow) + 1, np.int64)
+    count = 0
+    for source in range(len(trips.origin)):
+        tree = forest.trees[source]
+        depth = np.zeros(forest.sizes[source], np.int64)
+        for row in range(1, len(depth)):
+            depth[row] = depth[tree[row, PARENT]] + 1
+        for commodity in range(trips.commodities[source], trips.commodities[source + 1]):
+            for route in range(routes.first[commodity], routes.end[commodity]):
+                if routes.flow[route] > 0 or not used_only:
+                    chosen[count, 0], chosen[count, 1], chosen[count, 2] = commodity, source, route
+                    starts[count + 1] = starts[count] + depth[routes.prefix[route]]
+                    count += 1
+    links, flow = np.empty(starts[count], np.uint32), np.empty(count)
+    for index in range(count):
+        tree, route = forest.trees[chosen[index, 1]], chosen[index, 2]
+        row, flow[index] = routes.prefix[route], routes.flow[route]
+        for cell in range(starts[index + 1] - 1, starts[index] - 1, -1):
+            row, links[cell] = tree[row, PARENT], tree[row, LINK]
+    return chosen[:count, 0].copy(), starts[: count + 1], links, flow
