@@ -49,6 +49,7 @@ def verb(
             out = _checked_out(values.get("out"), work, inputs)
 
             def finish(result: Answer, *problems: str) -> Answer:
+                on_reading = () if result.game is None else result.game.notes
                 result = replace(
                     result,
                     verb=name,
@@ -56,6 +57,7 @@ def verb(
                     seconds=perf_counter() - start,
                     options=options.record(),
                     problems=tuple(result.problems) or problems,
+                    notes=tuple(dict.fromkeys([*on_reading, *result.notes])),
                 )
                 if out is not None:
                     save_result(result, out, inputs)

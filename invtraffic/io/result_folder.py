@@ -216,11 +216,20 @@ def _kinds(table: pd.DataFrame) -> dict[str, str]:
 
 
 def _read_table(file: Path, kinds: Mapping[str, str]) -> pd.DataFrame:
-    text = {name: str for name, kind in kinds.items() if kind == "text"}
-    blanks = {name: [""] for name in kinds if name not in text}
-    return pd.read_csv(
-        file, dtype=text, keep_default_na=False, na_values=blanks, float_precision="round_trip"
-    )
+    """Read back exactly what was written, infinities and all, which no input table may hold."""
+    types = {"text": str, "number": float}
+    try:
+        return pd.read_csv(
+            file,
+            usecols=list(kinds),
+            dtype={name: types[kind] for name, kind in kinds.items() if kind in types},
+            keep_default_na=False,
+            na_values={name: [""] for name, kind in kinds.items() if kind != "text"},
+        )
+    except (ValueError, FileNotFoundError):
+        raise InputError(
+            f"{file} was changed or removed after it was saved. Restore it, or run the verb again."
+        ) from None
 
 
 def _checksum(file: Path) -> str | None:

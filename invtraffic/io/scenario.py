@@ -8,7 +8,6 @@ from typing import Any
 
 from invtraffic.core.errors import InputError, suggest
 from invtraffic.io.bundled import example_files
-from invtraffic.io.handover import unpack_result
 from invtraffic.options.schema import Object, Options, is_file
 from invtraffic.options.verbs import VERBS
 
@@ -57,6 +56,9 @@ def resolve(
     Scenarios and examples give their source and keys. An earlier result gives its game and the
     tables that it hands over, unless `keep_results`. Anything else comes back as it is.
     """
+    # Imported here, so that listing and copying scenarios need not wait for pandas.
+    from invtraffic.io.handover import unpack_result
+
     values: dict[str, Any] = {}
     for scenario in scenario_chain(source):
         source, values = scenario.source, scenario.options_for(schema, verb) | values

@@ -1,6 +1,6 @@
 import inspect
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 import pytest
@@ -49,6 +49,11 @@ def test_result_is_stamped():
     result = echo_verb()[0]("pigou", gap="1e-3")
     assert (result.verb, result.source, result.options["gap"]) == ("solve", "pigou", 1e-3)
     assert result.seconds > 0
+
+
+def test_the_reader_s_notes_come_first():
+    game = replace(invtraffic.read_game("pigou"), notes=("Left out a link.",))
+    assert echo_verb(game=game, notes=("Own.",))[0](game).notes == ("Left out a link.", "Own.")
 
 
 def test_keywords_override_the_scenario(tmp_path):

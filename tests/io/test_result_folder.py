@@ -206,3 +206,11 @@ def test_format_1_opens_and_a_newer_format_is_refused(tmp_path):
 def test_a_folder_without_a_result_is_refused(tmp_path):
     with pytest.raises(InputError, match="no result here"):
         read_result(tmp_path)
+
+
+@pytest.mark.parametrize("text", ["link_id;flow\n01;1,5\n", "link_id,flow\n01,many\n", ""])
+def test_a_mangled_table_is_not_misread(text, tmp_path):
+    save_result(sample(1.5), tmp_path)
+    (tmp_path / "links.csv").write_text(text)
+    with pytest.raises(InputError, match=r"links\.csv was changed"):
+        read_result(tmp_path)
