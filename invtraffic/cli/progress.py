@@ -18,6 +18,7 @@ COMPILING = "Compiling (first run only)"
 _TICK = 0.1
 _QUICK_RUN = 1.0
 _QUICK_STAGE = 0.3
+_BETWEEN_COMPILES = 1.0
 _LOG_INTERVAL = 15.0
 
 
@@ -45,6 +46,7 @@ class Display:
         self._stream = stream
         self._stages: list[_Stage] = []
         self._start = monotonic()
+        self._compiling_until = 0.0
         self._width = 0
         self._logged: dict[str, float] = {}
 
@@ -58,17 +60,23 @@ class Display:
             self._stages.remove(stage)
 
     def draw(self, now: float) -> None:
-        stages = [stage for stage in list(self._stages) if now - stage.start > _QUICK_STAGE]
+        stages = self._worth_showing(now)
         if not stages or now - self._start < _QUICK_RUN:
             return
         line = printable(f"[{now - self._start:.0f} s] {' > '.join(map(str, stages))}")
+        topic = stages[0].title
         if self._stream.isatty():
             self._rewrite(line[: shutil.get_terminal_size().columns - 1])
-            return
-        topic = COMPILING if stages[-1].title == COMPILING else stages[0].title
-        if now - self._logged.get(topic, -_LOG_INTERVAL) >= _LOG_INTERVAL:
+        elif now - self._logged.get(topic, -_LOG_INTERVAL) >= _LOG_INTERVAL:
             self._logged[topic] = now
             print(line, file=self._stream, flush=True)
+
+    def _worth_showing(self, now: float) -> list[_Stage]:
+        stages = [stage for stage in list(self._stages) if now - stage.start > _QUICK_STAGE]
+        if any(stage.title == COMPILING for stage in stages):
+            self._compiling_until = now + _BETWEEN_COMPILES
+        # Kernels compile one after another, which should read as a single wait.
+        return [_Stage(COMPILING, None)] if now < self._compiling_until else stages
 
     def clear(self) -> None:
         if self._width:

@@ -50,3 +50,16 @@ def test_a_compile_is_one_stage_however_deep():
     with announcing_compiles(lambda title, steps: nullcontext(titles.append(title))):
         assert outer() + outer() == 4
     assert titles == [COMPILING]
+
+
+def test_compiles_in_a_row_show_as_one_wait():
+    display = Display(stream := Terminal())
+    with display.stage("Solving", None):
+        start = monotonic()
+        with display.stage(COMPILING, None):
+            display.draw(start + 2)
+        display.draw(start + 2.5)
+        assert "Solving" not in stream.getvalue()
+        display.draw(start + 4)
+    assert stream.getvalue().count(COMPILING) == 2
+    assert "Solving" in stream.getvalue()
