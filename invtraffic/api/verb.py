@@ -9,8 +9,6 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any, TypeVar, get_args, get_type_hints
 
-import pandas as pd
-
 from invtraffic.core.errors import InputError, SolveError
 from invtraffic.core.result import Result
 from invtraffic.io.handover import handed_table
@@ -92,19 +90,10 @@ def _checked_out(out: Any, work: Work[Any], inputs: list[Path]) -> Path | None:
     if not isinstance(out, str | PathLike) or out == "":
         raise InputError(f"--out cannot be {out!r}. Give the path of a folder.")
     folder = Path(out).expanduser()
-    check_folder(folder, _table_names(work), inputs)
+    returned = get_type_hints(work).get("return", Result)
+    for kind in get_args(returned) or (returned,):
+        check_folder(folder, kind, inputs)
     return folder
-
-
-def _table_names(work: Work[Any]) -> list[str]:
-    """The tables that the result will hold, as far as the annotations tell."""
-    kind = get_type_hints(work).get("return", Result)
-    return [
-        entry.name
-        for member in get_args(kind) or (kind,)
-        for entry in fields(member)
-        if entry.type is pd.DataFrame and not entry.metadata.get("unsaved")
-    ]
 
 
 def _signature(work: Work[Any], schema: type[Options]) -> inspect.Signature:

@@ -26,6 +26,8 @@ from invtraffic.version import __version__
 FORMAT = 1
 _GEOMETRY = "geometry"
 _NETWORK_FILES = ("link.csv", ".tntp")
+_COUNTS = "count.csv"
+_COUNT_FILES = (_COUNTS, "counts.csv")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -113,10 +115,15 @@ def save_result(
         commit(draft, _replaceable(folder, names, inputs).difference(names))
 
 
-def check_folder(folder: Path, tables: Iterable[str], inputs: Sequence[Path]) -> None:
-    """Refuse a folder in which a result with these tables could not be saved."""
+def check_folder(folder: Path, kind: type[Result], inputs: Sequence[Path]) -> None:
+    """Refuse a folder in which a result of this kind could not be saved."""
     _check_writable(folder)
-    _replaceable(folder, [SUMMARY, *(f"{name}.csv" for name in tables)], inputs)
+    saved = (entry for entry in fields(kind) if not entry.metadata.get("unsaved"))
+    names = [f"{entry.name}.csv" for entry in saved if entry.type is pd.DataFrame]
+    hands_on = (kind.sources, kind.handover) != (Result.sources, Result.handover)
+    if hands_on or _COUNTS in names:
+        names.append(f"{NETWORK}/link.csv")
+    _replaceable(folder, [SUMMARY, *names], inputs)
 
 
 def _check_writable(folder: Path) -> None:
@@ -127,14 +134,14 @@ def _check_writable(folder: Path) -> None:
         raise InputError(f"{nearest} cannot be written to. Give --out another folder.")
 
 
-def _replaceable(folder: Path, names: Iterable[str], inputs: Sequence[Path]) -> set[str]:
+def _replaceable(folder: Path, names: Sequence[str], inputs: Sequence[Path]) -> set[str]:
     """The earlier result's files that may go. Refuses if one of `names` would replace another."""
     summary = _summary_in(folder)
     listed = summary["folder"]["files"] if summary else {}
     own = {name for name, checksum in listed.items() if _checksum(folder / name) == checksum}
     for path in inputs:
         if path.is_dir() and lies_in(path, folder):
-            own -= _read_from(path, folder, listed).difference(names)
+            own -= _read_from(path, folder, listed, names).difference(names)
         else:
             own = {name for name in own if (folder / name).resolve() != path.resolve()}
     for name in names:
@@ -149,16 +156,17 @@ def _replaceable(folder: Path, names: Iterable[str], inputs: Sequence[Path]) -> 
     return own
 
 
-def _read_from(source: Path, folder: Path, listed: Iterable[str]) -> set[str]:
+def _read_from(source: Path, folder: Path, listed: Iterable[str], names: Sequence[str]) -> set[str]:
     """The earlier result's files that are read as part of a source folder within `folder`."""
     if source.samefile(folder) and not is_result_folder(folder):
-        return {"count.csv"}
-    if any(lies_in(folder / name, source) for name in listed):
-        raise InputError(
-            f"Saving would replace the result in {folder}, which is this run's source. "
-            "Give --out another folder."
-        )
-    return set()
+        others = (file for file in folder.iterdir() if file.name != _COUNTS)
+        if _COUNTS not in names or not any(file.name.lower() in _COUNT_FILES for file in others):
+            return {_COUNTS}
+    elif not any(lies_in(folder / name, source) for name in (*listed, *names)):
+        return set()
+    raise InputError(
+        f"Saving in {folder} would change {source}, this run's source. Give --out another folder."
+    )
 
 
 def _summary_in(folder: Path) -> dict[str, Any] | None:

@@ -132,6 +132,15 @@ def test_out_on_the_source_folder_loses_nothing(braess):
     assert source.items() <= contents(braess).items()
 
 
+def test_a_result_never_hides_the_source_s_own_files(braess, monkeypatch):
+    monkeypatch.setattr("invtraffic.api.observe.load_game", pytest.fail)
+    (braess / "Counts.csv").write_text("link_id,volume\nab,1\n")
+    network = shutil.copytree(braess, braess.parent / "network")
+    for source, out in ((braess, braess), (network, network.parent)):
+        with pytest.raises(InputError, match="this run's source"):
+            invtraffic.simulate_counts(source, out=out)
+
+
 def test_out_onto_an_input_is_refused(tmp_path):
     save_result(
         Sample(converged=True, links=pd.DataFrame({"link_id": ["1"], "toll": [1]})), tmp_path / "a"
