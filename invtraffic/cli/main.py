@@ -12,6 +12,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from invtraffic.cli.examples import examples
+from invtraffic.cli.export import export
 from invtraffic.cli.printing import print_error
 from invtraffic.cli.verbs import add_verb
 from invtraffic.core.errors import InputError, SolveError
@@ -72,6 +73,7 @@ def _application(arguments: Sequence[str]) -> typer.Typer:
         add_verb(application, verb, with_options=verb.name in arguments)
     passes_options_on = {"allow_extra_args": True, "ignore_unknown_options": True}
     application.command(context_settings=passes_options_on)(run)
+    application.command()(export)
     application.command()(examples)
     return application
 

@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import typer
@@ -36,12 +37,20 @@ def print_result(result: "Result") -> None:
     if result.notes:
         typer.echo()
         print_rows([("Note", note) for note in result.notes])
+    typer.echo(printable(f"\nTook {result.seconds:.2f} s. {_where_saved(result)}"))
+
+
+def _where_saved(result: "Result") -> str:
+    from invtraffic.io.result_folder import WORKBOOK
+
+    names = [f"{name}.csv" for name in result.tables()] + [f"{name}/" for name in result.sources()]
     out = result.options.get("out")
-    files = ", ".join(
-        [*(f"{name}.csv" for name in result.tables()), *map("{}/".format, result.sources())]
-    )
-    saved = f"Saved in {out}: {files}" if out else f"Add --out DIR to save {files}"
-    typer.echo(printable(f"\nTook {result.seconds:.2f} s. {saved}"))
+    if out is None:
+        return f"Add --out DIR to save {', '.join(names)}"
+    saved = f"Saved in {out}: {', '.join(names)}"
+    if Path(out, WORKBOOK).expanduser().exists():
+        return f"{saved}\nSome ids look like formulas: in a spreadsheet, open {WORKBOOK} instead."
+    return saved
 
 
 def print_rows(rows: Sequence[tuple[str, str]]) -> None:

@@ -20,10 +20,13 @@ import pandas as pd
 from invtraffic.core.errors import InputError
 from invtraffic.core.result import NETWORK, Result
 from invtraffic.io.staging import SUMMARY, commit, complete, drafting, file_names, lies_in
+from invtraffic.io.write_gmns import write_gmns
+from invtraffic.io.write_table import has_formula, write_table, write_workbook
 from invtraffic.options.schema import recorded
 from invtraffic.version import __version__
 
 FORMAT = 1
+WORKBOOK = "tables.xlsx"
 _GEOMETRY = "geometry"
 _NETWORK_FILES = ("link.csv", ".tntp")
 _COUNTS = "count.csv"
@@ -186,10 +189,9 @@ def _summary_in(folder: Path) -> dict[str, Any] | None:
 
 
 def _write(result: Result, folder: Path) -> None:
-    from invtraffic.io.write_gmns import write_gmns
-    from invtraffic.io.write_table import write_table
-
     tables = result.tables()
+    if any(map(has_formula, tables.values())):
+        write_workbook(tables, folder / WORKBOOK)
     if (geometry := result.geometry()) is not None:
         tables[_GEOMETRY] = geometry
     for name, table in tables.items():

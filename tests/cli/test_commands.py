@@ -1,7 +1,9 @@
+import json
 import signal
 import subprocess
 import sys
 import textwrap
+import zipfile
 
 import pandas as pd
 import pytest
@@ -85,6 +87,27 @@ def test_an_untrustworthy_answer_is_shown_and_exits_1(cli, monkeypatch):
     assert status == 1
     assert out.startswith("Do not trust")
     assert "Too rough." in err
+
+
+def test_export(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    cli("solve", "braess", "--out", "base")
+    assert cli("export", "braess", "--out", "copy").status == 0
+    assert invtraffic.solve_equilibrium("copy").total_cost == pytest.approx(552)
+    assert cli("export", "braess", "--result", "base", "--out", "map.geojson").status == 0
+    features = json.loads((tmp_path / "map.geojson").read_text())["features"]
+    assert sorted(each["properties"]["flow"] for each in features) == pytest.approx([2, 2, 2, 4, 4])
+    assert cli("export", "base", "--out", "base.xlsx").status == 0
+    assert zipfile.is_zipfile("base.xlsx")
+
+
+def test_ids_like_formulas_also_get_a_workbook(cli, tmp_path):
+    link = "link_id,from_node_id,to_node_id,capacity,free_flow_time\n=1+1,a,b,1,1\n"
+    (tmp_path / "link.csv").write_text(link)
+    (tmp_path / "demand.csv").write_text("o_zone_id,d_zone_id,volume\na,b,1\n")
+    assert "open tables.xlsx" in cli("solve", tmp_path, "--out", tmp_path / "r").out
+    assert "xlsx" not in cli("solve", "pigou", "--out", tmp_path / "r").out
+    assert not (tmp_path / "r" / "tables.xlsx").exists()
 
 
 def test_users_text_stays_text(capsys):
