@@ -1,12 +1,10 @@
 """Simulated counts: equilibrium volumes at some stations, with relative noise."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, eye_array
 
 from invtraffic.core.arrays import Floats
 from invtraffic.core.errors import InputError
@@ -18,9 +16,6 @@ from invtraffic.equilibrium.engine import Engine
 from invtraffic.options.observe import DEFAULT_SHARE, ObserveOptions
 
 MAX_ROWS = 10_000_000
-
-Station = tuple[int, ...]
-"""The links, by position, whose volumes one count adds up."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -51,20 +46,20 @@ class SimulatedCounts(Result):
 
 
 def observe(
-    game: Game, candidates: Sequence[Station] | None, options: ObserveOptions, executor: Executor
+    game: Game, candidates: csr_array | None, options: ObserveOptions, executor: Executor
 ) -> SimulatedCounts:
-    """Count a share of the `candidates`, or of all links, in every period."""
+    """Count a share of all links, or of `candidates`: stations x links, 1 where one adds a link."""
     game.require_demand()
     # Separate streams, so that asking for times or another noise changes no other draw.
     for_stations, for_volumes, for_times = np.random.default_rng(options.seed).spawn(3)
     stations = _drawn(game, candidates, options.share, for_stations)
-    if (rows := len(stations) * len(game.demands) * options.days) > MAX_ROWS:
+    if (rows := stations.shape[0] * len(game.demands) * options.days) > MAX_ROWS:
         raise InputError(
             f"That makes {rows:,} counts, and the limit is {MAX_ROWS:,}. Lower --days."
         )
-    sums = _sums(stations, game.network.link_count)
     link_ids = game.network.link_ids.tolist()
-    names = np.array(["+".join(link_ids[link] for link in links) for links in stations], object)
+    summed = stations.tolil().rows
+    names = np.array(["+".join(link_ids[link] for link in links) for links in summed], object)
     solved = executor.map(_equilibrium, (game, options.gap), list(game.demands), "Solving periods")
 
     tables = {}
@@ -72,37 +67,29 @@ def observe(
         table = pd.DataFrame({"link_id": np.tile(names, options.days)})
         if options.days > 1:
             table.insert(0, "day", np.arange(1, options.days + 1).astype(str).repeat(len(names)))
-        table["volume"] = _noisy(sums @ _vehicles(game, equilibrium), options, for_volumes)
+        table["volume"] = _noisy(stations @ _vehicles(game, equilibrium), options, for_volumes)
         if options.travel_times:
-            table["travel_time"] = _noisy(sums @ equilibrium.time, options, for_times)
+            table["travel_time"] = _noisy(stations @ equilibrium.time, options, for_times)
         tables[period] = table
     return SimulatedCounts(
         converged=all(equilibrium.converged for equilibrium in solved),
         game=replace(game, counts=None),
         count=game.stack_periods(tables),
-        counted_links=len(np.unique(sums.indices)),
+        counted_links=len(np.unique(stations.indices)),
         network_links=game.network.link_count,
         relative_gap=max(equilibrium.relative_gap for equilibrium in solved),
     )
 
 
 def _drawn(
-    game: Game, candidates: Sequence[Station] | None, share: float | None, rng: np.random.Generator
-) -> list[Station]:
+    game: Game, candidates: csr_array | None, share: float | None, rng: np.random.Generator
+) -> csr_array:
     """With one seed, a larger share keeps the stations of a smaller one."""
     if candidates is None:
-        pool: list[Station] = [(link,) for link in range(game.network.link_count)]
+        candidates = eye_array(game.network.link_count, format="csr")
         share = share or DEFAULT_SHARE
-    else:
-        pool = sorted(set(candidates))
-    number = max(1, round((share or 1.0) * len(pool)))
-    return [pool[index] for index in np.sort(rng.permutation(len(pool))[:number])]
-
-
-def _sums(stations: Sequence[Station], link_count: int) -> csr_array:
-    starts = np.cumsum([0, *map(len, stations)])
-    links = np.fromiter(chain.from_iterable(stations), dtype=np.int64)
-    return csr_array((np.ones(len(links)), links, starts), shape=(len(stations), link_count))
+    order = rng.permutation(candidates.shape[0])
+    return candidates[np.sort(order[: max(1, round((share or 1.0) * len(order)))])]
 
 
 def _equilibrium(shared: tuple[Game, float], period: str) -> Assignment:
