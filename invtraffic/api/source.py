@@ -6,10 +6,15 @@ from typing import Any
 
 from invtraffic.core.errors import InputError
 from invtraffic.core.game import Game
+from invtraffic.core.result import Result
 from invtraffic.io.assemble import assemble, revise
+from invtraffic.io.export import export
 from invtraffic.io.folder import find_source
+from invtraffic.io.graph import graph_source
+from invtraffic.io.published import PREFIX, download
 from invtraffic.io.scenario import resolve
 from invtraffic.io.sources import Source
+from invtraffic.io.write_table import write_workbook
 from invtraffic.options.game import GameOptions
 
 
@@ -26,7 +31,9 @@ def load_game(source: Any, options: GameOptions, counts: Any = None) -> Game:
             f"A source is a path, an example's name or a Game, not {type(source).__name__}. "
             "game_from_frames and game_from_networkx make a Game."
         )
-    return assemble(find_source(Path(source), options), options, counts)
+    remote = str(source).lower().startswith(PREFIX)
+    path = download(str(source)) if remote else Path(source).expanduser()
+    return assemble(find_source(path, options), options, counts)
 
 
 def read_game(source: Any, *, counts: Any = None, **options: Any) -> Game:
@@ -57,3 +64,44 @@ def game_from_frames(
     """
     source = Source(links=links, demand=demand, nodes=nodes, latency=options.pop("latency", None))
     return assemble(source, GameOptions.parse(options), counts)
+
+
+def game_from_networkx(graph: Any, demand: Any = None, counts: Any = None, **options: Any) -> Game:
+    """Make a game from a networkx or OSMnx graph.
+
+    Args:
+        graph: Its edges have the columns of `link.csv` as attributes, and its nodes those of
+            `node.csv`. An edge without a `link_id` is called `u-v`, or `u-v-key`.
+        demand: As for `game_from_frames`.
+        counts: As `count.csv`.
+        **options: As for `read_game`. OpenStreetMap has no capacities: give them with `fill`.
+    """
+    return assemble(graph_source(graph, demand), GameOptions.parse(options), counts)
+
+
+def write_game(
+    game: Any, path: str | PathLike[str], format: str | None = None, values: Any = None
+) -> None:
+    """Write a game for other programs, or to read back later.
+
+    Args:
+        game: A `Game`, a result, or any other source.
+        path: A new or empty folder; for GeoJSON, a file.
+        format: `gmns`, `tntp` or `geojson`. By default GeoJSON for a path that ends in
+            `.geojson`, and otherwise GMNS.
+        values: For GeoJSON, a frame with `link_id` whose columns become properties. By default a
+            result's `links`.
+    """
+    target = Path(path).expanduser()
+    form = (format or ("geojson" if target.suffix.lower() == ".geojson" else "gmns")).lower()
+    if form == "geojson" and values is None and isinstance(game, Result):
+        values = game.tables().get("links")
+    export(read_game(game), target, form, values)
+
+
+def write_spreadsheet(result: Result, path: str | PathLike[str]) -> None:
+    """Write a result's tables as an .xlsx workbook, in which ids such as `01` stay text."""
+    target = Path(path).expanduser()
+    if target.suffix.lower() != ".xlsx":
+        raise InputError(f"{target} is not the name of a workbook. End it in .xlsx.")
+    write_workbook(result.tables(), target)

@@ -35,6 +35,8 @@ class Network:
         latency: The travel times.
         attributes: The links' other columns, such as `facility_type`, as text under their
             `column_name`.
+        through_stated: Whether the input says which nodes are `through`.
+        crs: The coordinate system, such as an EPSG code; empty if unknown.
     """
 
     node_ids: pd.Index
@@ -50,6 +52,8 @@ class Network:
     toll: Floats
     latency: Latency
     attributes: pd.DataFrame
+    through_stated: bool = True
+    crs: str = ""
 
     def __post_init__(self) -> None:
         freeze(self)
@@ -91,4 +95,4 @@ class Network:
     def net_inflow(self, flow: Floats) -> Floats:
         """Flow into each node less flow out of it."""
         arriving = np.bincount(self.head, flow, self.node_count)
-        return arriving - np.bincount(self.tail, flow, self.node_count)
+        return np.subtract(arriving, np.bincount(self.tail, flow, self.node_count), dtype=float)

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
+from invtraffic.core.demand import VehicleClass
 from invtraffic.core.errors import InputError
 from invtraffic.core.game import Game
 from invtraffic.core.network import Network
@@ -16,6 +15,7 @@ from invtraffic.io.links import build_network, read_link_table
 from invtraffic.io.nodes import read_nodes
 from invtraffic.io.sources import Source
 from invtraffic.io.table import Table
+from invtraffic.io.through import refuse_shortcuts, with_through
 from invtraffic.options.game import GameOptions
 from invtraffic.options.schema import flag
 
@@ -31,15 +31,18 @@ def assemble(source: Source, options: GameOptions, counts: Any = None) -> Game:
     table = _first(options.classes, source.classes)
     table = None if table is None else vehicles.read_class_table(table)
     names = vehicles.class_names(table, demand)
+    if table is None and len(names) > 1:
+        notes.append("There is no class table, so each vehicle counts as one passenger car.")
 
     nodes = read_nodes(source, links, options)
     links = _open_links(links, names, source, notes)
     network = build_network(links, nodes, source, options, notes)
     classes = vehicles.build_classes(table, names, network, source.use_groups)
     classes = vehicles.weighted(classes, options, source.weights)
+    notes += _weight_notes(classes[0], options, source)
     game = Game(network, {}, vehicles.settled(classes, links), notes=tuple(notes))
     if demand is not None:
-        game = _with_demand(game, demand, options)
+        game = _with_demand(game, demand, options, links.name)
     return _with_counts(game, source.counts, counts, options)
 
 
@@ -59,10 +62,18 @@ def _first(*choices: Any) -> Any:
     return next((choice for choice in choices if choice is not None), None)
 
 
+def _weight_notes(used: VehicleClass, options: GameOptions, source: Source) -> list[str]:
+    return [
+        f"The {name.replace('_', ' ')} is {value:g}, as stated for this network."
+        for name, value in source.weights.items()
+        if value and getattr(options, name) is None and getattr(used, name) == value
+    ]
+
+
 def _open_links(links: Table, names: Sequence[str], source: Source, notes: list[str]) -> Table:
     if "allowed_uses" not in links:
         return links
-    is_open = vehicles.allowed(links.text("allowed_uses"), names, source.use_groups).any(axis=0)
+    is_open = vehicles.allowed(links.text("allowed_uses"), names, source.use_groups).sum(axis=0) > 0
     if not is_open.any():
         problem = "closes the link to cars, as every row does. Name auto, all or a vehicle class."
         raise links.error(0, "allowed_uses", problem)
@@ -86,7 +97,7 @@ def _with_new_trips(game: Game, options: GameOptions) -> Game:
         classes = vehicles.build_classes(table, names, game.network, {})
         classes = vehicles.weighted(classes, options, shared)
         game = replace(game, classes=vehicles.settled(classes, _money(game.network)))
-    return game if demand is None else _with_demand(game, demand, options)
+    return game if demand is None else _with_demand(game, demand, options, "The game")
 
 
 def _money(network: Network) -> Table:
@@ -94,22 +105,12 @@ def _money(network: Network) -> Table:
     return Table("The game's links", cells, network.link_ids.to_numpy())
 
 
-def _with_demand(game: Game, table: Table, options: GameOptions) -> Game:
-    network = game.network
-    trips = Trips.of(table, network, [known.name for known in game.classes])
-    if options.through_zones is not None:
-        network = replace(network, through=_through(network, trips, options.through_zones))
-    trips.require_routes(network, game.classes)
-    return replace(game, network=network, demands=trips.demands())
-
-
-def _through(network: Network, trips: Trips, choice: str) -> np.ndarray:
-    if choice == "allow":
-        return np.ones(network.node_count, dtype=bool)
-    zones = np.isin(np.arange(network.node_count), [trips.origin, trips.destination])
-    if not network.zone_ids.equals(network.node_ids):
-        zones |= (network.zone_ids != "") & ~network.zone_ids.duplicated(keep=False)
-    return network.through & ~zones
+def _with_demand(game: Game, table: Table, options: GameOptions, name: str) -> Game:
+    trips = Trips.of(table, game.network, [known.name for known in game.classes])
+    game = with_through(replace(game, demands=trips.demands()), options.through_zones)
+    trips.require_routes(game.network, game.classes)
+    refuse_shortcuts(game, name)
+    return game
 
 
 def _with_counts(game: Game, own: Any, given: Any, options: GameOptions) -> Game:

@@ -1,6 +1,6 @@
 """From a table of trips to each period's `Demand`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -11,8 +11,10 @@ import pandas as pd
 
 from invtraffic.core.arrays import Flags, Floats, Indices, id_order
 from invtraffic.core.demand import Demand, VehicleClass
+from invtraffic.core.errors import InputError
 from invtraffic.core.game import NO_PERIOD
 from invtraffic.core.network import Network
+from invtraffic.io.matrix import read_omx, read_square
 from invtraffic.io.reach import reachable
 from invtraffic.io.table import Table, Texts, read_table, unknown_id_hint
 from invtraffic.io.tntp import read_trips
@@ -29,9 +31,28 @@ _ALIASES = {
 def read_demand_table(source: Any, options: GameOptions) -> Table:
     """Trips as a long table, whatever their format."""
     suffix = Path(source).suffix.lower() if isinstance(source, str | PathLike) else ""
+    if suffix == ".omx":
+        return read_omx(Path(source).expanduser(), options.matrix, options.lookup)
+    if options.matrix is not None or options.lookup is not None:
+        raise InputError("--matrix and --lookup apply to OMX demand only. Leave them out.")
     if suffix == ".tntp":
-        return read_trips(Path(source))
-    return read_table(source, "demand", DEMAND_COLUMNS, ["period", "class"], _ALIASES)
+        return read_trips(Path(source).expanduser())
+    if isinstance(source, Mapping):
+        source = _from_pairs(source)
+    try:
+        return read_table(source, "demand", DEMAND_COLUMNS, ["period", "class"], _ALIASES)
+    except InputError:
+        square = Path(source).expanduser() if isinstance(source, str | PathLike) else source
+        if isinstance(square, Path | pd.DataFrame) and (trips := read_square(square)) is not None:
+            return trips
+        raise
+
+
+def _from_pairs(volumes: Mapping[Any, Any]) -> pd.DataFrame:
+    if not all(isinstance(pair, tuple) and len(pair) == 2 for pair in volumes):
+        raise InputError("Demand as a mapping takes (origin, destination) pairs as its keys.")
+    rows = [(*pair, volume) for pair, volume in volumes.items()]
+    return pd.DataFrame(rows, [str(pair) for pair in volumes], DEMAND_COLUMNS, dtype=object)
 
 
 @dataclass(frozen=True)
@@ -55,7 +76,11 @@ class Trips:
             vehicle_class = table.positions("class", class_names, "class")
         else:
             vehicle_class = np.zeros(len(table), dtype=np.int64)
-        keys = {"o_zone_id": origin, "d_zone_id": destination, "class": vehicle_class}
+        keys: dict[str, Any] = {
+            "o_zone_id": origin,
+            "d_zone_id": destination,
+            "class": vehicle_class,
+        }
         table.require_unique(**keys, period=period)
         return cls(table, origin, destination, vehicle_class, volume, period, periods)
 

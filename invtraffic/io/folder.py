@@ -12,12 +12,18 @@ from invtraffic.core.errors import InputError
 from invtraffic.io import tntp
 from invtraffic.io.classes import WEIGHTS, split_uses
 from invtraffic.io.delimited import read_text
+from invtraffic.io.family_file import FAMILY_FILE, read_families
+from invtraffic.io.published import recognise
 from invtraffic.io.sources import Source
 from invtraffic.io.table import Table, read_table
 from invtraffic.io.units import Units
 from invtraffic.options.game import GameOptions
 
 _NETWORK = re.compile(r"(?i)(?<![a-z])net(work)?(?![a-z])")
+_UNUSED = {
+    "movement.csv": "every turn is allowed, at no cost.",
+    "link_tod.csv": "links are the same in all periods.",
+}
 
 
 def find_source(path: Path, options: GameOptions) -> Source:
@@ -29,9 +35,9 @@ def find_source(path: Path, options: GameOptions) -> Source:
         return _tntp_source(path, options)
     files = sorted(entry for entry in path.iterdir() if not entry.name.startswith("."))
     if _named(files, "link.csv", "links.csv") and not _named(files, "summary.json"):
-        return _csv_source(files)
+        return _csv_source(files, options)
     if _named(files, "link.csv"):
-        return _csv_source([entry for entry in files if entry.name != "links.csv"])
+        return _csv_source([entry for entry in files if entry.name != "links.csv"], options)
     networks = [f for f in files if f.suffix.lower() == ".tntp" and _NETWORK.search(f.stem)]
     if network := _only(networks, "Give the network file itself as the source."):
         return _tntp_source(network, options)
@@ -54,18 +60,25 @@ def _named(files: Sequence[Path], *names: str) -> Path | None:
     return None
 
 
-def _csv_source(files: Sequence[Path]) -> Source:
+def _csv_source(files: Sequence[Path], options: GameOptions) -> Source:
     demands = [f for f in files if f.name.lower() == "demand.csv"] or [
         f for f in files if f.suffix.lower() == ".omx" or f.name.lower().endswith("trips.tntp")
     ]
     source = Source(
         links=_named(files, "link.csv", "links.csv"),
         nodes=_named(files, "node.csv", "nodes.csv"),
-        demand=demands[0] if len(demands) == 1 else None,
+        demand=_only(demands, "Pick one with --demand.") if options.demand is None else None,
         counts=_named(files, "count.csv", "counts.csv"),
         classes=_named(files, "class.csv", "classes.csv"),
         latency=_named(files, "latency.csv"),
+        notes=tuple(
+            f"{f.name} is not used: {why}"
+            for name, why in _UNUSED.items()
+            if (f := _named(files, name))
+        ),
     )
+    if path := _named(files, FAMILY_FILE):
+        source = replace(source, families=read_families(path))
     if path := _named(files, "use_group.csv"):
         table = read_table(path, "use groups", ["use_group", "uses"], allow_empty=True)
         groups = zip(table.ids("use_group"), table.text("uses"), strict=True)
@@ -85,7 +98,7 @@ def _configured(source: Source, path: Path) -> Source:
 
 def _tntp_source(path: Path, options: GameOptions) -> Source:
     network = tntp.read_network(path)
-    notes = []
+    weights, notes = recognise(path)
     if "lanes" in network.links and options.capacity_per is None:
         if not network.per_lane:
             raise InputError(
@@ -100,7 +113,7 @@ def _tntp_source(path: Path, options: GameOptions) -> Source:
         demand=trips,
         places=tntp.read_nodes(nodes) if nodes else _points(_companion(path, "nodes?", ".geojson")),
         first_through=network.first_through,
-        weights=network.weights,
+        weights=weights | network.weights,
         notes=tuple(notes),
     )
 

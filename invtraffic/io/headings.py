@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 def misspelling(headings: Iterable[str], wanted: Collection[str]) -> tuple[str, str] | None:
     """The first heading that is one slip of the hand from a wanted column, and that column."""
     for heading in headings:
-        for column in wanted:
+        for column in (name for name in wanted if not name[-1].isdigit()):
             if _one_slip(heading.replace("_", ""), column.replace("_", "")):
                 return heading, column
     return None

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -243,7 +244,7 @@ def _falls(theta: Floats) -> bool:
     return bool(slope.coef[-1] < 0 or (slope(lows) < -1e-9 * size).any())
 
 
-def own_families(value: object) -> tuple[Family, ...]:
+def own_families(value: Any) -> tuple[Family, ...]:
     """The `families` option, checked."""
     families = [] if value is None else value if isinstance(value, list | tuple) else [value]
     for family in families:

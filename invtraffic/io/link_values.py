@@ -70,7 +70,21 @@ def named_links(
         if len(set(links)) < len(links):
             table.refuse(codes == code, column, "names a link twice. Name each once.")
         found.append(links)
-    return incidence(found, network.link_count)[codes]
+    named = incidence(found, network.link_count)[codes]
+    if column == "link_id":
+        _refuse_other_ends(table, network, named)
+    return named
+
+
+def _refuse_other_ends(table: Table, network: Network, links: csr_array) -> None:
+    """Where a row gives both a link and its nodes, they must agree."""
+    single = np.diff(links.indptr) == 1
+    link = links.indices[links.indptr[:-1]]
+    for key, ends in (("from_node_id", network.tail), ("to_node_id", network.head)):
+        if key in table:
+            given = table.ids(key, "")
+            other = (given != "") & (given != network.node_ids.to_numpy(dtype=object)[ends[link]])
+            table.refuse(single & other, key, "is not that end of the row's link. Correct one.")
 
 
 def incidence(members: Sequence[Sequence[int]], width: int) -> csr_array:
@@ -95,9 +109,9 @@ def _links_between_nodes(table: Table, network: Network) -> csr_array:
     for code, links in enumerate(found):
         if len(links) != 1:
             start = network.node_ids[pairs[code] // network.node_count]
+            names = ", ".join(network.link_ids[links])
             problem = (
-                f"is reached from {start!r} by parallel links ({', '.join(network.link_ids[links])})"
-                ". Use a link_id column to say which."
+                f"is reached from {start!r} by parallel links ({names}). Name one by link_id."
                 if links
                 else f"has no link from {start!r}. Check the nodes and their order."
             )

@@ -1,5 +1,6 @@
 """From a link table, in the GMNS layout, to a `Network`."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -38,14 +39,14 @@ _OVERRIDES = {
     "vdf_alpha": ("vdf_alpha1",),
     "vdf_beta": ("vdf_beta1",),
 }
-_FOREIGN = tuple(
-    f"vdf_{stem}"
-    for stem in "fftt cap phf plf gamma mu length_mi free_speed_mph allowed_uses".split()
+_FOREIGN = re.compile(
+    r"vdf_((alpha|beta|toll\D*)\d+"
+    r"|(fftt|cap|phf|plf|gamma|mu|length_mi|free_speed_mph|allowed_uses)\d*)"
 )
 
 
 def read_link_table(source: Any) -> Table:
-    optional = (*_CONSUMED, *_KEPT, "vdf_alpha", "vdf_beta")
+    optional = (*_CONSUMED, *_KEPT, "vdf_alpha", "vdf_beta", "vdf_alpha1", "vdf_beta1")
     table = read_table(source, "links", LINK_KEYS, optional, _ALIASES)
     if len(table) > MAX_LINKS:
         raise InputError(f"{table.name} has {len(table):,} links, and the limit is {MAX_LINKS:,}.")
@@ -85,12 +86,15 @@ def build_network(
         attributes=pd.DataFrame(
             {column: table.ids(column, "") for column in others}, range(len(table)), dtype=str
         ),
+        through_stated=nodes.stated,
+        crs=units.crs,
     )
     return network if source.latency is None else _with_terms(network, source.latency, families)
 
 
 def _filled(table: Table, fill: Any, notes: list[str]) -> Table:
     """Put the values of the `fill` option in blank cells, those for one facility type first."""
+    types = "facility_type" if "facility_type" in table else "link_type_name"
     for key, value in sorted(_fill_values(fill).items(), key=lambda item: ":" not in item[0]):
         kind, _, heading = key.rpartition(":")
         column = column_name(heading)
@@ -98,7 +102,7 @@ def _filled(table: Table, fill: Any, notes: list[str]) -> Table:
             raise InputError(f"--fill cannot fill {heading!r}. {suggest(column, _FILLABLE)}")
         blank = table.blank(column)
         if kind:
-            kinds = pd.Index([name.lower() for name in table.ids("facility_type", "")])
+            kinds = pd.Index([name.lower() for name in table.ids(types, "")])
             if kind.lower() not in kinds:
                 hint = suggest(kind, kinds.unique())
                 raise InputError(f"--fill: No link has the facility_type {kind!r}. {hint}")
@@ -156,9 +160,10 @@ def _overridden(table: Table, families: Sequence[Family]) -> tuple[Table, Floats
                 cells[column] = table.numbers(other, given, minimum=0, positive="cap" in other)
                 headings[column] = table.headings.get(other, other)
     for column in table.columns:
-        stem = column.rstrip("0123456789")
-        numbered = stem != column and stem in ("vdf_alpha", "vdf_beta")
-        if column not in own and (numbered or stem in _FOREIGN):
+        if column.startswith("vdf_toll") and column not in own:
+            problem = "is a toll for one period or class. Put the toll that applies in `toll`."
+            table.refuse(table.numbers(column, 0.0) != 0, column, problem)
+        if column not in own and _FOREIGN.fullmatch(column):
             del cells[column]
     total = cells.pop("total_capacity", np.full(len(table), np.nan))
     return replace(table, cells=cells, headings=headings), total

@@ -22,12 +22,12 @@ _ALIASES = {
 
 @dataclass(frozen=True)
 class Nodes:
-    """Nodes in `id_order`. `stated` marks those of which the files say whether they are through."""
+    """Nodes in `id_order`. `stated` is whether the files say which are `through`."""
 
     ids: pd.Index
     zones: pd.Index
     through: Flags
-    stated: Flags
+    stated: bool
     coordinates: Floats
 
 
@@ -42,7 +42,7 @@ def read_nodes(source: Source, links: Table, options: GameOptions) -> Nodes:
         pd.Index(ids, dtype=str),
         pd.Index(_zone_of_each_node(ids, zones, centroid), dtype=str),
         table.flags("through", ~centroid),
-        np.full(len(ids), centroid.any() or table.has("through")),
+        bool(centroid.any()) or table.has("through"),
         _coordinates(table),
     )
 
@@ -70,9 +70,7 @@ def _implied_nodes(source: Source, links: Table) -> Nodes:
     through = np.ones(len(ids), dtype=bool)
     if source.first_through is not None:
         through = ids.to_numpy(dtype=float) >= source.first_through
-    return Nodes(
-        ids, ids, through, np.full(len(ids), source.first_through is not None), coordinates
-    )
+    return Nodes(ids, ids, through, source.first_through is not None, coordinates)
 
 
 def _zone_of_each_node(ids: Texts, zones: Texts, centroid: Flags) -> Texts:

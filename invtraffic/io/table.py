@@ -266,9 +266,16 @@ def _number(cell: str) -> float:
 def as_text(value: Any) -> str:
     if isinstance(value, str):
         return value.strip()
-    if value is None or value is pd.NA or value != value:
+    if (
+        value is None
+        or value is pd.NA
+        or value is pd.NaT
+        or (isinstance(value, float | np.floating) and value != value)
+    ):
         return ""
-    whole = isinstance(value, float | np.floating) and value.is_integer() and abs(value) < 1e18
+    whole = (
+        isinstance(value, float | np.floating) and value.is_integer() and abs(float(value)) < 1e18
+    )
     return str(int(value) if whole else value)
 
 
@@ -315,7 +322,7 @@ def read_table(
     elif isinstance(source, pd.DataFrame):
         table = _from_frame(source, f"The {what} frame")
     elif isinstance(source, str | PathLike):
-        table = _from_file(Path(source), known | set(spellings))
+        table = _from_file(Path(source).expanduser(), known | set(spellings))
     else:
         raise InputError(f"Give the {what} as a path or a DataFrame, not {type(source).__name__}.")
     table = _renamed(table, {old: new for old, new in spellings.items() if old not in known})

@@ -45,7 +45,8 @@ class _File:
 
     @classmethod
     def read(cls, path: Path) -> "_File":
-        tags, header, lines = {}, "", []
+        tags, header = {}, ""
+        lines: list[tuple[int, str]] = []
         for row, line in enumerate(read_text(path).split("\n"), 1):
             start = line.lstrip()[:1]
             if start == "<" and (tag := _TAG.match(line)):
@@ -102,7 +103,6 @@ class TntpNetwork:
     """A network file's links, and what its tags say."""
 
     links: Table
-    zones: float | None
     first_through: float | None
     weights: dict[str, float]
     per_lane: bool
@@ -131,7 +131,6 @@ def read_network(path: Path) -> TntpNetwork:
         raise InputError(f"{path}: A <TOLL FACTOR> or <DISTANCE FACTOR> is negative. Correct it.")
     return TntpNetwork(
         links.with_columns(link_id=np.arange(1, len(links) + 1), **ends),
-        file.number("NUMBER OF ZONES"),
         file.number("FIRST THRU NODE"),
         weights,
         "per lane" in (file.header + file.tags.get("ORIGINAL HEADER", "")).lower(),
@@ -144,10 +143,10 @@ def _link_columns(file: _File) -> tuple[list[str], dict[str, str]]:
     for words in (header.split("\t"), header.split()):
         names = [word.strip() for word in words if word.strip()]
         columns = [_field(column_name(name)) for name in names]
-        if set(LINK_FIELDS[:_REQUIRED_FIELDS]) <= set(columns) and len(set(columns)) == len(names):
-            if not any(" " in name for name in names[_REQUIRED_FIELDS:] if "toll" in name.lower()):
-                unnamed = [field for field in LINK_FIELDS[len(names) :] if field not in columns]
-                return columns + unnamed, dict(zip(columns, names, strict=True))
+        usual = set(LINK_FIELDS[:_REQUIRED_FIELDS]) <= set(columns)
+        if usual and len(set(columns)) == len(names) and "toll_type" not in columns:
+            unnamed = [field for field in LINK_FIELDS[len(names) :] if field not in columns]
+            return columns + unnamed, dict(zip(columns, names, strict=True))
     return list(LINK_FIELDS), {"vdf_alpha": "b", "vdf_beta": "power"}
 
 

@@ -6,29 +6,33 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from invtraffic.core.families import FAMILY_NAMES
 from invtraffic.core.game import Game
 from invtraffic.core.network import Network
 from invtraffic.core.observations import Observations
 from invtraffic.io.classes import WEIGHTS
+from invtraffic.io.family_file import FAMILY_FILE, write_families
 from invtraffic.io.link_latency import term_columns
-from invtraffic.io.table import read_table
 from invtraffic.io.write_table import write_table
 
 
 def write_gmns(game: Game, folder: Path) -> None:
     """Write into a folder, which is made if need be. The caller guards what it may hold."""
     Path(folder).mkdir(parents=True, exist_ok=True)
-    for name, frame in gmns_tables(game).items():
+    for name, frame in _tables(game).items():
         write_table(frame, Path(folder, f"{name}.csv"))
+    families = dict.fromkeys(term.family for term in game.network.latency.terms)
+    if own := [family for family in families if family.name not in FAMILY_NAMES]:
+        write_families(own, Path(folder, FAMILY_FILE))
 
 
-def gmns_tables(game: Game) -> dict[str, pd.DataFrame]:
+def _tables(game: Game) -> dict[str, pd.DataFrame]:
     network = game.network
     terms = term_table(network)
     alone = ~terms.index.duplicated(keep=False) & (terms["weight"] == 1)
     tables = {
         "link": _links(network, terms[alone].drop(columns="weight")),
-        "node": _nodes(network),
+        "node": _nodes(network, decided=network.through_stated or bool(game.demands)),
         "config": _config(game),
     }
     if not alone.all():
@@ -77,7 +81,7 @@ def _per_lane(links: pd.DataFrame) -> pd.DataFrame:
     """GMNS states capacity for one lane. Where that would lose a digit, VDF_cap1 has the total."""
     if "lanes" not in links:
         return links
-    lanes = pd.to_numeric(read_table(links[["link_id", "lanes"]], "links").text("lanes"), "coerce")
+    lanes = pd.to_numeric(links["lanes"], errors="coerce")
     total = links["capacity"]
     per_lane = total / np.where(lanes > 0, lanes, 1.0)
     inexact = per_lane * lanes != total
@@ -85,10 +89,11 @@ def _per_lane(links: pd.DataFrame) -> pd.DataFrame:
     return links.assign(VDF_cap1=total.where(inexact)) if inexact.any() else links
 
 
-def _nodes(network: Network) -> pd.DataFrame:
+def _nodes(network: Network, decided: bool) -> pd.DataFrame:
     x, y = network.coordinates.T
     columns = {"node_id": network.node_ids, "x_coord": x, "y_coord": y}
-    return pd.DataFrame(columns).assign(zone_id=network.zone_ids, through=network.through * 1)
+    nodes = pd.DataFrame(columns).assign(zone_id=network.zone_ids)
+    return nodes.assign(through=network.through * 1) if decided else nodes
 
 
 def _shared_weights(game: Game) -> dict[str, float]:
@@ -97,7 +102,8 @@ def _shared_weights(game: Game) -> dict[str, float]:
 
 
 def _config(game: Game) -> pd.DataFrame:
-    return pd.DataFrame([{"version_number": "0.96", "id_type": "string", **_shared_weights(game)}])
+    settings = {"crs": game.network.crs, "version_number": "0.96", "id_type": "string"}
+    return pd.DataFrame([settings | _shared_weights(game)])
 
 
 def _classes(game: Game) -> pd.DataFrame:
@@ -107,7 +113,7 @@ def _classes(game: Game) -> pd.DataFrame:
             "class": vehicles.name,
             "pce": vehicles.pce,
             **{weight: getattr(vehicles, weight) for weight in own},
-            "barred_links": "+".join(game.network.link_ids[list(vehicles.barred)]),
+            "barred_links": " + ".join(game.network.link_ids[list(vehicles.barred)]),
         }
         for vehicles in game.classes
     )
