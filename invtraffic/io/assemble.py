@@ -10,7 +10,7 @@ from invtraffic.core.game import Game
 from invtraffic.core.network import Network
 from invtraffic.io import classes as vehicles
 from invtraffic.io.counts import read_counts
-from invtraffic.io.demand import Trips, read_demand_table
+from invtraffic.io.demand import Trips, read_demand_table, refuse_omx_options
 from invtraffic.io.links import build_network, read_link_table
 from invtraffic.io.nodes import read_nodes
 from invtraffic.io.sources import Source
@@ -51,6 +51,8 @@ def revise(game: Game, options: GameOptions, counts: Any = None) -> Game:
     for name in _FILE_OPTIONS:
         if getattr(options, name) is not None:
             raise InputError(f"{flag(name)} applies as files are read. Give it to read_game.")
+    if options.demand is None:
+        refuse_omx_options(options)
     if options.toll_weight is not None or options.distance_weight is not None:
         game = replace(game, classes=tuple(vehicles.weighted(game.classes, options, {})))
     if any(value is not None for value in (options.demand, options.classes, options.through_zones)):

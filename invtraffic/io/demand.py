@@ -33,19 +33,24 @@ def read_demand_table(source: Any, options: GameOptions) -> Table:
     suffix = Path(source).suffix.lower() if isinstance(source, str | PathLike) else ""
     if suffix == ".omx":
         return read_omx(Path(source).expanduser(), options.matrix, options.lookup)
-    if options.matrix is not None or options.lookup is not None:
-        raise InputError("--matrix and --lookup apply to OMX demand only. Leave them out.")
+    refuse_omx_options(options)
     if suffix == ".tntp":
         return read_trips(Path(source).expanduser())
     if isinstance(source, Mapping):
         source = _from_pairs(source)
     try:
         return read_table(source, "demand", DEMAND_COLUMNS, ["period", "class"], _ALIASES)
-    except InputError:
+    except InputError as error:
         square = Path(source).expanduser() if isinstance(source, str | PathLike) else source
         if isinstance(square, Path | pd.DataFrame) and (trips := read_square(square)) is not None:
             return trips
-        raise
+        matrix = " A matrix needs zone ids along its top and its left, and a corner cell."
+        raise InputError(f"{error}{matrix * ('is missing' in str(error))}") from None
+
+
+def refuse_omx_options(options: GameOptions) -> None:
+    if options.matrix is not None or options.lookup is not None:
+        raise InputError("--matrix and --lookup apply to OMX demand only. Leave them out.")
 
 
 def _from_pairs(volumes: Mapping[Any, Any]) -> pd.DataFrame:

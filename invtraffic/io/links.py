@@ -215,7 +215,11 @@ def _capacities(table: Table, total: Floats, options: GameOptions) -> Floats:
     if not needed.any():
         return total
     rows = table.select(needed)
-    rows.require("capacity")
+    if "capacity" not in rows:
+        raise InputError(
+            f"{table.name}: The column 'capacity' is missing. Add it, or give capacities with "
+            "--fill capacity=NUMBER or --fill FACILITY_TYPE:capacity=NUMBER."
+        )
     problem = (
         "is blank. Give the link's capacity, or a value for all such links with "
         "--fill capacity=NUMBER or --fill FACILITY_TYPE:capacity=NUMBER."

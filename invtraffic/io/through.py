@@ -88,12 +88,14 @@ def _named_connectors(network: Network) -> Flags:
 
 
 def _likely_connectors(network: Network, zones: Flags) -> Flags:
-    """Links that take no time, or are of a kind that is found at zones alone."""
+    """Links that take no time, or a fixed time at many zones, or of a kind found at zones alone."""
     constant = network.latency.constant_links()
     likely = constant & (network.free_flow_time == 0)
+    if not constant.all() and (zones & _only(network, constant)).sum() >= _LEAST_ALIKE:
+        likely = constant
     at_zone = zones[network.tail] != zones[network.head]
     columns = [network.attributes[c] for c in _KIND_COLUMNS if c in network.attributes]
-    for kinds in (*columns, constant, network.capacity):
+    for kinds in (*columns, network.capacity):
         kind = pd.factorize(kinds)[0]
         sizes = np.bincount(kind)
         special = (sizes >= _LEAST_ALIKE) & (sizes < network.link_count)
