@@ -5,7 +5,8 @@ Formulas take the flow x, the free-flow time t0 and the capacity c, then the par
 
 from collections.abc import Callable
 from functools import cache
-from math import inf
+from itertools import pairwise
+from math import factorial, inf
 from typing import Any
 
 import numpy as np
@@ -147,6 +148,39 @@ AKCELIK = Family(
     _akcelik_integral,
 )
 
+
+def _spline_power(x: Any, c: Any, parameters: tuple[Any, ...], power: int) -> Any:
+    """The slope, which runs straight from knot to knot, integrated `power` - 1 times over u."""
+    span, *slopes = parameters
+    u, width = x / c, span / max(len(slopes) - 1, 1)
+    rises = [0.0, *((after - before) / width for before, after in pairwise(slopes)), 0.0]
+    total = slopes[0] * u ** (power - 1) / factorial(power - 1)
+    for knot, (before, after) in enumerate(pairwise(rises)):
+        beyond = np.maximum(u - knot * width, 0.0)
+        total = total + (after - before) * beyond**power / factorial(power)
+    return total
+
+
+def _spline(x: Any, t0: Any, c: Any, *parameters: Any) -> Any:
+    return t0 * (1 + _spline_power(x, c, parameters, 2))
+
+
+def _spline_integral(x: Any, t0: Any, c: Any, *parameters: Any) -> Any:
+    return t0 * (x + c * _spline_power(x, c, parameters, 3))
+
+
+@cache
+def spline(knots: int) -> Family:
+    """Any rising curve: time / t0 has a slope of its own at each of `knots` even steps of u.
+
+    The knots run from 0 to `span`, and past it the curve goes straight on.
+    """
+    # A slope of zero would leave the equilibrium's flows open.
+    slopes = [Parameter(f"slope{k + 1}", 0.15, (1e-6, inf), _NON_NEGATIVE) for k in range(knots)]
+    span = Parameter("span", 2.0, valid=_POSITIVE, default=2.0, fitted=False)
+    return Family("spline", _spline, [span, *slopes], _spline_integral)
+
+
 # A function in this table takes the number of parameters.
 _FAMILIES: dict[str, Family | Callable[[int], Family]] = {
     "bpr": BPR,
@@ -155,8 +189,10 @@ _FAMILIES: dict[str, Family | Callable[[int], Family]] = {
     "hyperbolic": HYPERBOLIC,
     "conical": CONICAL,
     "akcelik": AKCELIK,
+    "spline": spline,
 }
 FAMILY_NAMES = tuple(_FAMILIES)
+SIZED_FAMILIES = tuple(name for name, entry in _FAMILIES.items() if not isinstance(entry, Family))
 
 
 def family_named(name: str, degree: int = DEFAULT_DEGREE) -> Family:

@@ -1,0 +1,194 @@
+"""Judge any estimator's theta: solve the equilibrium afresh, then identify, bound and tabulate."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from invtraffic.core.arrays import Floats
+from invtraffic.core.executor import Executor, LocalExecutor
+from invtraffic.core.game import Game
+from invtraffic.equilibrium.solution import unconverged
+from invtraffic.estimation import fit_tables, intervals
+from invtraffic.estimation.bilevel import pooled_parameters
+from invtraffic.estimation.covariance import ASSUMED_NOISE, fitted_covariance
+from invtraffic.estimation.fit_result import FitResult
+from invtraffic.estimation.identification import identify, reasons
+from invtraffic.estimation.losses import phi
+from invtraffic.estimation.measurements import COUNT, TIME_AT_LOAD
+from invtraffic.estimation.model import Equilibria, Model, Point
+from invtraffic.estimation.noise import modelled_sd
+from invtraffic.estimation.parameters import times_at
+from invtraffic.estimation.problem import Estimate, Problem
+from invtraffic.options.fit import FitOptions
+
+_MOST_PROFILED = 40
+# Intervals narrower than this relative change of the curve hold no kink, and no more than rounding.
+_NARROW = 1e-4
+_FAR_BEYOND = 1.5
+
+
+def build_result(
+    problem: Problem, estimate: Estimate, executor: Executor | None = None
+) -> FitResult:
+    game, parameters, data, theta = problem.game, problem.parameters, problem.data, estimate.theta
+    options = problem.options
+    equilibria = Equilibria(game, options.gap, options.threads) if game.demands else None
+    whole = Model(parameters, data, equilibria)
+    solution = whole.differentiated(whole.at(theta))
+    model, point = whole, solution
+    if not data.at_equilibrium.any():
+        model, point = Model(parameters, data), replace(solution, solved=(), responses=None)
+    sd = modelled_sd(data, point.modelled) if estimate.sd is None else estimate.sd
+    groups = identify(model, point)
+    identified, problems, notes = _verdict(problem, estimate, model, point, groups)
+    spread, spread_notes = _spread(problem, estimate, model, point, sd, identified, executor)
+    residuals = fit_tables.residual_table(problem, point.modelled, _before(model), sd)
+    fitted = fitted_game(problem, theta)
+    solved = dict(zip(game.demands, solution.solved, strict=True))
+    stalled = () if estimate.converged else ("The search stopped before it settled.",)
+    failures = (*unconverged(solved, options.gap), *(() if estimate.problems else stalled))
+    fields: dict[str, Any] = {
+        "converged": estimate.converged and not failures,
+        "problems": (*estimate.problems, *failures, *problems),
+        "notes": (*problem.notes, *estimate.notes, *notes, *spread_notes),
+        "parameters": fit_tables.parameter_table(parameters, theta, spread, groups),
+        "curves": fit_tables.curve_table(parameters, theta, spread, groups),
+        "links": None
+        if solution.responses is None
+        else fit_tables.flow_table(fitted, parameters, solution.solved, solution.responses, spread),
+        "suspects": fit_tables.suspect_table(data, residuals),
+        "ratio_low": float(groups["ratio_low"].min()),
+        "ratio_high": float(groups["ratio_high"].max()),
+        "relative_gap": max((period.relative_gap for period in solution.solved), default=None),
+        "r_obs": float(phi(residuals["residual"].to_numpy(), data.loss).sum()),
+        **_errors(problem, residuals),
+    }
+    return FitResult(
+        game=fitted,
+        groups=groups,
+        residuals=residuals,
+        method=estimate.method,
+        family=parameters.family.name,
+        identified=identified,
+        intervals=spread.method,
+        theta=theta,
+        **(fields | dict(estimate.extras)),
+    )
+
+
+def fitted_game(problem: Problem, theta: Floats) -> Game:
+    """The game with the latencies of theta, and with any factors on its links' own columns."""
+    network, latency = problem.game.network, problem.parameters.latency(theta)
+    term = latency.terms[-1]
+    free_flow_time, capacity = network.free_flow_time.copy(), network.capacity.copy()
+    free_flow_time[term.links], capacity[term.links] = term.free_flow_time, term.capacity
+    network = replace(network, latency=latency, free_flow_time=free_flow_time, capacity=capacity)
+    return replace(problem.game, network=network)
+
+
+def _verdict(
+    problem: Problem, estimate: Estimate, model: Model, point: Point, groups: pd.DataFrame
+) -> tuple[bool, list[str], list[str]]:
+    """Whether the fit is identified; the problems; and the notes."""
+    parameters, theta = problem.parameters, estimate.theta
+    problems = reasons(groups, bool((problem.data.kind == COUNT).any()))
+    notes = []
+    if problems and problem.options.shrinkage and _common_curve_is_identified(model, point):
+        notes, problems = [*problems, "Such groups lean on the common curve."], []
+    elif problems and len(groups) > 1 and problem.options.shrinkage is None:
+        problems.append("To let such groups lean on the common curve, give --shrinkage 1.")
+    beyond = groups[groups["network_ratio_high"] > _FAR_BEYOND * groups["ratio_high"]]
+    if len(beyond):
+        notes.append(
+            f"Some links run at flow/capacity {beyond['network_ratio_high'].max():.2f}, well past "
+            "the observed links of their group. There the curve is less certain."
+        )
+    # A linear coefficient at zero is only a term that the curve does not need.
+    unneeded = parameters.linear & (len(parameters.family.linear) > 1) & (theta <= 1e-6)
+    stuck = ((theta <= parameters.lower) | (theta >= parameters.upper)) & ~unneeded
+    if stuck.any():
+        names = ", ".join(dict.fromkeys(parameters.labels[k][1] for k in np.flatnonzero(stuck)))
+        where = f" in {len(set(parameters.cells[0][stuck]))} groups" if len(groups) > 1 else ""
+        notes.append(
+            f"The search ended at a bound of {names}{where}. Another family may suit the data "
+            "better; --bounds changes the range."
+        )
+    return not problems, problems, notes
+
+
+def _common_curve_is_identified(model: Model, point: Point) -> bool:
+    parameters = model.parameters
+    pooled = pooled_parameters(parameters)
+    if pooled is None:
+        return False
+    slots = pooled.slots[0, parameters.cells[1]]
+    together = (slots[:, None] == np.arange(len(pooled))).astype(float)
+    theta = point.theta @ together / together.sum(axis=0)
+    common = replace(point, theta=theta, jacobian=point.jacobian @ together)
+    return bool(identify(replace(model, parameters=pooled), common)["identified"].all())
+
+
+def _spread(
+    problem: Problem,
+    estimate: Estimate,
+    model: Model,
+    point: Point,
+    sd: Floats,
+    identified: bool,
+    executor: Executor | None,
+) -> tuple[intervals.Spread, list[str]]:
+    if estimate.prior is not None:
+        model = replace(model, data=model.data.joined(estimate.prior))
+        point, sd = model.adopted(point), np.concatenate([sd, estimate.prior.own_sd])
+    metric = model.parameters.metric(point.theta, model.reach(point))
+    covariance = fitted_covariance(model.data, point, sd, metric)
+    options = problem.options if isinstance(problem.options, FitOptions) else FitOptions()
+    method, notes = options.intervals, []
+    if not covariance.freedom:
+        method = "linear"
+        notes.append(
+            f"There are too few observations to tell their noise, so the intervals assume "
+            f"{ASSUMED_NOISE:.0%}. An sd column would state it."
+        )
+    width = np.sqrt(np.sum(covariance.root * (metric @ covariance.root)))
+    if estimate.point is None or not identified or (method != "bootstrap" and width < _NARROW):
+        method = "linear"
+    elif method == "auto" and point.solved and len(point.theta) <= _MOST_PROFILED:
+        method = "profile"
+    elif method == "auto" and point.solved:
+        notes.append("With so many parameters the intervals are linearised, and may be narrow.")
+    if method == "profile":
+        return intervals.profile(model, point, sd, covariance), notes
+    if method == "bootstrap":
+        resampled, executor = replace(problem, data=model.data), executor or LocalExecutor()
+        return intervals.bootstrap(
+            resampled, point, sd, covariance, options.resamples, executor
+        ), notes
+    return intervals.linear(covariance), notes
+
+
+def _before(model: Model) -> Floats:
+    """The modelled values under the network's own latencies."""
+    parameters, data = model.parameters, model.data
+    links = parameters.held.links[data.point_rows]
+    values = data.offset + data.of_points @ times_at(parameters.base, links, data.point_loads)
+    if model.equilibria is not None:
+        solved = model.equilibria.solve(parameters.base)
+        values += data.of_flows @ np.ravel([period.class_flows for period in solved])
+        values += data.of_times @ np.ravel([period.time for period in solved])
+    return values
+
+
+def _errors(problem: Problem, residuals: pd.DataFrame) -> dict[str, float]:
+    kind, observed = problem.data.kind, problem.data.observed
+    counted, timed = kind == COUNT, (kind != COUNT) & (kind != TIME_AT_LOAD) & (observed > 0)
+    found = {}
+    for column, suffix in (("modelled", ""), ("before", "_before")):
+        errors = residuals[column].to_numpy() - observed
+        if counted.any():
+            found[f"count_rmse{suffix}"] = float(np.sqrt(np.mean(errors[counted] ** 2)))
+        if timed.any():
+            found[f"time_error{suffix}"] = float(np.mean(np.abs(errors[timed]) / observed[timed]))
+    return found

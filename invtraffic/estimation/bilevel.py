@@ -1,0 +1,166 @@
+"""The bilevel estimator: the curves whose equilibrium comes closest to the observations.
+
+Where no row needs an equilibrium, the same search is a regression of times on flows.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from invtraffic.core.arrays import Floats
+from invtraffic.core.families import BPR
+from invtraffic.core.latency import Term
+from invtraffic.core.progress import Advance, stage
+from invtraffic.estimation.descent import PRECISE, Descent
+from invtraffic.estimation.matching import matched, pull_toward
+from invtraffic.estimation.measurements import PRIOR, Measurements, rebased
+from invtraffic.estimation.model import Model, Point
+from invtraffic.estimation.noise import modelled_sd
+from invtraffic.estimation.parameters import FACTORS, HELD, Parameterisation, numbered
+from invtraffic.estimation.problem import Estimate, Problem
+
+_OTHER_STARTS = ((1.0, 2.0), (1.0, 6.0), (0.15, 4.0), (0.1, 1.5), (4.0, 4.0), (0.03, 7.0))
+"""BPR curves, as alpha and beta."""
+
+_ROUGH, _ROUGH_GAP = 0.1, 1e-7
+_SAME_CURVE = 0.03
+_MAX_ROUNDS = 8
+_SMALL_LINKS = 500
+_SPREAD = 0.5
+"""At a shrinkage of 1, the relative difference expected between a group's curve and the common."""
+
+
+def fit_bilevel(
+    problem: Problem, start: Floats | None = None, model: Model | None = None
+) -> Estimate:
+    """Search from several curves, or from `start` alone. A given `model` lends its engines."""
+    model = replace(model or problem.model(), parameters=problem.parameters, data=problem.data)
+    with stage("Fitting") as advance:
+        prior, common = None, None
+        if (pooled := pooled_parameters(problem.parameters)) is not None:
+            shared = replace(model, parameters=pooled)
+            point, sd, _ = refined(shared, _explored(shared, problem, advance), advance)
+            prior = _prior(problem, shared, point, sd)
+            common = _spread_over_groups(problem.parameters, pooled, point.theta)
+        full = model if prior is None else replace(model, data=model.data.joined(prior))
+        theta = common if start is None else start
+        if theta is None:
+            point = _explored(full, problem, advance)
+        else:
+            point = full.differentiated(full.at(theta))
+        point, sd, converged = refined(full, point, advance)
+    method = "regression" if model.equilibria is None else "bilevel"
+    point = point if prior is None else model.adopted(point)
+    return Estimate(point.theta, method, converged, sd[: len(model.data)], model, point, prior)
+
+
+def refined(
+    model: Model, point: Point, advance: Advance = lambda status: None
+) -> tuple[Point, Floats, bool]:
+    """Alternate between modelling the noise and descending, until neither moves the other."""
+
+    def report(better: Point) -> bool:
+        advance(f"root mean square residual {_rms(better.modelled - model.data.observed):.4g}")
+        return False
+
+    for round_ in range(_MAX_ROUNDS):
+        sd = modelled_sd(model.data, point.modelled)
+        before = point.modelled
+        point, settled = minimise(Descent(model, sd, PRECISE, watch=report), point)
+        moved = np.sum(((point.modelled - before) / sd) ** 2)
+        noise = np.mean(((point.modelled - model.data.observed) / sd) ** 2)
+        if moved <= noise * len(point.theta) * (0.1 if round_ else 0.0) or moved < 1e-6:
+            break
+    if model.equilibria and max(abs(p.relative_gap) for p in point.solved) > model.equilibria.gap:
+        point = model.differentiated(model.at(point.theta))
+    return point, sd, settled
+
+
+def minimise(descent: Descent, point: Point) -> tuple[Point, bool]:
+    """Descend, one group at a time where no row joins two of them."""
+    model = descent.model
+    parameters, data = model.parameters, model.data
+    if model.equilibria or len(parameters.groups) == 1:
+        return descent.run(point)
+    groups = parameters.group_of[data.point_rows][data.of_points.indices]
+    row_group = groups[data.of_points.indptr[:-1]]
+    if (groups != np.repeat(row_group, np.diff(data.of_points.indptr))).any():
+        return descent.run(point)
+    theta, settled = point.theta.copy(), True
+    order = np.argsort(row_group, kind="stable")
+    members = np.split(order, np.cumsum(np.bincount(row_group))[:-1])
+    for group, rows in enumerate(members):
+        own = parameters.cells[0] == group
+        if len(rows) and own.any():
+            alone = parameters.of_group(group)
+            part = Model(alone, rebased(data.select(rows), parameters, alone))
+            search = Descent(part, descent.sd[rows], descent.tolerance)
+            best, done = search.run(part.differentiated(part.at(theta[own])))
+            theta[own], settled = best.theta, settled and done
+    return model.differentiated(model.at(theta)), settled
+
+
+def pooled_parameters(parameters: Parameterisation) -> Parameterisation | None:
+    """One curve for all links, if there are several groups that can share one."""
+    free = (parameters.slots != HELD).all(axis=0)
+    free[: len(FACTORS)] = False
+    if len(parameters.groups) == 1 or not free.any():
+        return None
+    slots = parameters.slots[:, free]
+    lower, upper = parameters.lower[slots].min(axis=0), parameters.upper[slots].max(axis=0)
+    vectors = (np.median(parameters.start[slots], axis=0), lower, upper)
+    held, group_of = parameters.term(parameters.start), 0 * parameters.group_of
+    return Parameterisation(parameters.base, held, ("",), group_of, numbered(free[None]), *vectors)
+
+
+def _spread_over_groups(
+    parameters: Parameterisation, pooled: Parameterisation, theta: Floats
+) -> Floats:
+    slots = pooled.slots[0, parameters.cells[1]]
+    spread = np.where(slots == HELD, parameters.start, theta[slots])
+    return np.clip(spread, parameters.lower, parameters.upper)
+
+
+def _prior(problem: Problem, shared: Model, point: Point, sd: Floats) -> Measurements | None:
+    strength = 1.0 if problem.options.shrinkage is None else problem.options.shrinkage
+    if not strength:
+        return None
+    latency, reach = shared.parameters.latency(point.theta), float(shared.reach(point)[0])
+    spread = _SPREAD / np.sqrt(strength)
+    return pull_toward(problem.parameters, latency, reach or 1.0, spread, problem.data)
+
+
+def _explored(model: Model, problem: Problem, advance: Advance) -> Point:
+    """The best of rough searches from several curves: the loss has kinks and local minima."""
+    parameters = model.parameters
+    first = model.differentiated(model.at(parameters.start, _ROUGH_GAP))
+    sd = modelled_sd(model.data, first.modelled, pilot=True)
+    reach = model.reach(first)
+    found: list[Point] = []
+
+    def is_known(point: Point) -> bool:
+        advance(f"start {len(found) + 1}")
+        metric = parameters.metric(point.theta, reach)
+        steps = (point.theta - other.theta for other in found)
+        return any(step @ metric @ step < _SAME_CURVE**2 for step in steps)
+
+    descent = Descent(model, sd, _ROUGH, _ROUGH_GAP, watch=is_known)
+    found.append(descent.run(first)[0])
+    held = parameters.held
+    for shape in _OTHER_STARTS[: _start_count(problem) - 1]:
+        curve = Term.of(BPR, held.links, held.free_flow_time, held.capacity, shape)
+        theta = matched(parameters, parameters.base.overridden([curve]))
+        found.append(descent.run(model.differentiated(model.at(theta, _ROUGH_GAP)))[0])
+    return min(found, key=descent.cost)
+
+
+def _start_count(problem: Problem) -> int:
+    if problem.options.starts is not None:
+        return problem.options.starts
+    if np.sum(problem.data.kind != PRIOR) > 10_000:
+        return 1
+    return 1 + len(_OTHER_STARTS) if problem.game.network.link_count <= _SMALL_LINKS else 2
+
+
+def _rms(values: Floats) -> float:
+    return float(np.sqrt(np.mean(values**2)))

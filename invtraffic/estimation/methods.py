@@ -1,0 +1,64 @@
+"""Choose the estimator that suits the data, and run it."""
+
+from dataclasses import replace
+from time import perf_counter
+
+import numpy as np
+
+from invtraffic.core.errors import InputError
+from invtraffic.core.executor import Executor
+from invtraffic.estimation.assessment import build_result
+from invtraffic.estimation.bilevel import fit_bilevel
+from invtraffic.estimation.fit_result import FitResult
+from invtraffic.estimation.measurements import COUNT, TIME_AT_LOAD
+from invtraffic.estimation.problem import Estimate, Problem
+from invtraffic.options.fit import FitOptions
+from invtraffic.options.schema import flag
+
+_OWN_OPTIONS = {
+    "weighted-sum": ("weight",),
+    "inverse-vi": ("ridge", "monotone", "band_tolerance"),
+}
+
+
+def fit(problem: Problem, options: FitOptions, executor: Executor) -> FitResult:
+    start = perf_counter()
+    found = estimate(problem, options)
+    seconds = perf_counter() - start
+    reason = _reason(problem) if options.method == "auto" else None
+    # The engines of the search make room for those of the check.
+    found = replace(found, model=None)
+    result = build_result(problem, found, executor)
+    return replace(result, method_reason=reason, estimate_seconds=seconds)
+
+
+def estimate(problem: Problem, options: FitOptions) -> Estimate:
+    """The point estimate by `options.method`."""
+    _refuse_foreign_options(options)
+    if options.method not in ("auto", "regression") and not problem.data.at_equilibrium.any():
+        lack = "counts at an equilibrium" if problem.game.demands else "demand"
+        raise InputError(
+            f"--method {options.method} needs {lack}, and the source has none. --method "
+            "regression fits from flows and travel times alone."
+        )
+    return fit_bilevel(problem)
+
+
+def _refuse_foreign_options(options: FitOptions) -> None:
+    for method, names in _OWN_OPTIONS.items():
+        for name in names:
+            value = getattr(options, name)
+            if method != options.method and value is not None and value is not False:
+                raise InputError(
+                    f"{flag(name)} belongs to --method {method}. Add that, or drop it."
+                )
+
+
+def _reason(problem: Problem) -> str:
+    kind = problem.data.kind
+    if problem.data.at_equilibrium.any():
+        words = "counts" if np.all(kind == COUNT) else "observations"
+        return f"it is the accurate one for {words} that may be partial or noisy"
+    if np.all(kind == TIME_AT_LOAD):
+        return "the loads are no equilibria, and only their times inform the fit"
+    return "there are flows and travel times, but no demand"

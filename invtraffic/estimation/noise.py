@@ -1,0 +1,80 @@
+"""The standard deviation of each residual, where the data does not give its own.
+
+Rows of one kind share sd = scale · √(level² + floor²), where the level is the modelled value.
+Weighting by the observed value would favour the counts that happen to be low.
+"""
+
+import numpy as np
+
+from invtraffic.core.arrays import Floats
+from invtraffic.estimation.losses import SQUARED
+from invtraffic.estimation.measurements import COUNT, TIME, TIME_AT_COUNT, Measurements
+
+LEAST_SCALE = 1e-3
+"""Exact data still gets residuals of a finite size."""
+
+LEAST_FLOOR = 0.1
+"""As a share of the mean level. A link that a route is just entering must not decide a fit."""
+
+_FLOORS = LEAST_FLOOR * 2.0 ** np.arange(9)
+_MOST_ROWS = 20_000
+_FEWEST_ROWS = 20
+NORMAL_MEDIAN = 0.6745
+
+
+def modelled_sd(data: Measurements, modelled: Floats, pilot: bool = False) -> Floats:
+    """Every row's sd. The `pilot` ones suit modelled values that may still be far off."""
+    sd = data.own_sd.copy()
+    for kind in np.flatnonzero(np.bincount(data.kind[np.isnan(sd)])):
+        rows = np.isnan(sd) & (data.kind == kind)
+        observed, errors = data.observed[rows], (modelled - data.observed)[rows]
+        level = np.abs(observed if kind == TIME_AT_COUNT else modelled[rows])
+        mean = _mean_size(observed)
+        # Rows that are zero in both the data and the model say nothing about the noise.
+        telling = np.flatnonzero((level > 1e-9 * mean) | (observed != 0))
+        telling = telling[
+            np.linspace(0, len(telling) - 1, min(len(telling), _MOST_ROWS), dtype=int)
+        ]
+        robust = bool((data.loss[rows] != SQUARED).any())
+        if kind in (TIME, TIME_AT_COUNT):
+            shape = np.where(level > 0, level, mean)
+        elif pilot:
+            shape = np.hypot(np.minimum(np.abs(observed), 3 * mean) if kind == COUNT else 0, mean)
+            shape = np.broadcast_to(shape, level.shape)
+        else:
+            shape = np.hypot(level, _likeliest_floor(errors[telling], level[telling], mean, robust))
+        scale = _scale(errors[telling] / shape[telling], robust)
+        sd[rows] = max(scale, LEAST_SCALE * mean / shape.mean()) * shape
+    return sd
+
+
+def relative_sd(data: Measurements, modelled: Floats, noise: float) -> Floats:
+    """The sd of rows with the given relative noise. Shrinkage keeps its own."""
+    counted = data.kind == COUNT
+    floor = LEAST_FLOOR * _mean_size(modelled[counted]) * counted
+    shape = np.hypot(modelled, floor)
+    shape = np.where(shape > 0, shape, _mean_size(modelled[~counted]))
+    return np.where(data.source < 0, data.own_sd, noise * shape)
+
+
+def _mean_size(values: Floats) -> float:
+    return float(np.abs(values).mean()) if values.any() else 1.0
+
+
+def _likeliest_floor(errors: Floats, level: Floats, mean: float, robust: bool) -> float:
+    if len(errors) < _FEWEST_ROWS:
+        return mean / 2
+    shapes = np.hypot(level, mean * _FLOORS[:, None])
+    scales = np.array([_scale(errors / shape, robust) for shape in shapes])
+    surprise = np.log(shapes).mean(axis=1) + np.log(np.maximum(scales, 1e-6))
+    return mean * float(_FLOORS[surprise.argmin()])
+
+
+def _scale(errors: Floats, robust: bool) -> float:
+    """The root mean square; if robust, with gross errors cut down to size."""
+    if not len(errors):
+        return 0.0
+    size = np.abs(errors)
+    if robust:
+        size = np.minimum(size, 2.5 * np.median(size) / NORMAL_MEDIAN)
+    return float(np.sqrt(np.mean(size**2)))

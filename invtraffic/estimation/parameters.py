@@ -1,0 +1,207 @@
+"""The map from a vector of unknowns, theta, to the latency of every link."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from invtraffic.core.arrays import Floats, Indices, freeze
+from invtraffic.core.family import FREE_FLOW_TIME, Family
+from invtraffic.core.latency import Latency, Term
+
+FACTORS = ("free_flow_time_factor", "capacity_factor")
+HELD = -1
+_METRIC_POINTS = np.linspace(0.0, 1.0, 9)[1:]
+# A nonlinear parameter's own size, as a step, counts as this relative change of the curve.
+_NONLINEAR_REACH = 0.2
+
+
+@dataclass(frozen=True, eq=False)
+class Parameterisation:
+    """One family on some links, with a curve for each group of them. Other links keep `base`.
+
+    A curve's columns are `FACTORS`, then the family's parameters. A row is a fitted link.
+
+    Attributes:
+        base: The network's own latency.
+        held: The fitted links, with their own free-flow times and capacities, and the values of
+            the parameters that are not fitted.
+        groups: The name of each group.
+        group_of: The group of each row.
+        slots: Groups x columns: the position in theta, or `HELD`.
+        start: The theta closest to the network's own curves.
+    """
+
+    base: Latency
+    held: Term
+    groups: tuple[str, ...]
+    group_of: Indices
+    slots: Indices
+    start: Floats
+    lower: Floats
+    upper: Floats
+
+    def __post_init__(self) -> None:
+        freeze(self)
+
+    def __len__(self) -> int:
+        return len(self.start)
+
+    @property
+    def family(self) -> Family:
+        return self.held.family
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (*FACTORS, *(parameter.name for parameter in self.family.parameters))
+
+    @cached_property
+    def cells(self) -> tuple[Indices, ...]:
+        """The group and the column of each entry of theta."""
+        return np.nonzero(self.slots != HELD)
+
+    @property
+    def labels(self) -> list[tuple[str, str]]:
+        """The group and the name of each entry of theta."""
+        cells = zip(*self.cells, strict=True)
+        return [(self.groups[group], self.columns[column]) for group, column in cells]
+
+    @property
+    def index(self) -> Indices:
+        """Rows x the family's parameters: the position in theta, or `HELD`."""
+        return self.slots[self.group_of, len(FACTORS) :]
+
+    @cached_property
+    def linear(self) -> np.ndarray:
+        """For each entry of theta, whether it is among those in which time is jointly affine."""
+        return np.isin(self.cells[1] - len(FACTORS), self.family.linear)
+
+    @cached_property
+    def row_of(self) -> Indices:
+        """For each link of the network, its row, or -1 if it is not fitted."""
+        rows = np.full(self.base.size, -1)
+        rows[self.held.links] = np.arange(len(self.group_of))
+        return rows
+
+    @cached_property
+    def typical(self) -> Indices:
+        """The row that stands for each group: the one of median free-flow time."""
+        order = np.lexsort((self.held.free_flow_time, self.group_of))
+        sizes = np.bincount(self.group_of)
+        return order[np.cumsum(sizes) - (sizes + 1) // 2]
+
+    def term(self, theta: Floats) -> Term:
+        """The fitted links' term."""
+        free_flow_time, capacity, *values = self._inputs(theta, np.arange(len(self.group_of)))
+        parameters = np.column_stack(values)
+        return replace(
+            self.held, free_flow_time=free_flow_time, capacity=capacity, parameters=parameters
+        )
+
+    def latency(self, theta: Floats) -> Latency:
+        """The latency of all links. Its last term is `term(theta)`."""
+        return replace(self.base, terms=(*self._kept, self.term(theta)))
+
+    def time_gradient(self, theta: Floats, flow: Floats) -> csr_array:
+        """Links x theta: ∂ℓ/∂θ at the given assigned flows."""
+        links = self.held.links
+        rows = self.gradient_at(theta, np.arange(len(links)), self.base.load(flow)[links])
+        starts = rows.indptr[np.searchsorted(links, np.arange(self.base.size + 1))]
+        return csr_array((rows.data, rows.indices, starts), shape=(self.base.size, len(self)))
+
+    def time_at(self, theta: Floats, rows: Indices, loads: Floats) -> Floats:
+        """The time of each of `rows` under its entry of `loads`."""
+        (time,) = self.family.program(()).run([loads, *self._inputs(theta, rows)])
+        return np.broadcast_to(time, loads.shape)
+
+    def gradient_at(self, theta: Floats, rows: Indices, loads: Floats) -> csr_array:
+        """The derivatives of `time_at`, with a column for each entry of theta."""
+        free = self._free_columns
+        program = self.family.program(*((FREE_FLOW_TIME + column,) for column in free))
+        values = np.empty((len(rows), len(free)))
+        for k, derivative in enumerate(program.run([loads, *self._inputs(theta, rows)])):
+            scaled = free[k] < len(FACTORS)
+            values[:, k] = derivative * self._own[free[k]][rows] if scaled else derivative
+        slots = self.slots[:, free][self.group_of[rows]]
+        fitted = slots != HELD
+        starts = np.concatenate([[0], np.cumsum(fitted.sum(axis=1))])
+        return csr_array((values[fitted], slots[fitted], starts), shape=(len(rows), len(self)))
+
+    def curve_points(self, ratios: Floats) -> tuple[Indices, Floats]:
+        """The rows and loads that trace each group's curve at groups x points flow/capacity."""
+        rows = np.repeat(self.typical, ratios.shape[1])
+        return rows, self.held.capacity[rows] * ratios.ravel()
+
+    def relative_gradient(self, theta: Floats, rows: Indices, loads: Floats) -> csr_array:
+        """The derivatives of the logarithm of `time_at`."""
+        gradient, time = self.gradient_at(theta, rows, loads), self.time_at(theta, rows, loads)
+        gradient.data /= np.repeat(np.where(time > 0, time, 1.0), np.diff(gradient.indptr))
+        return gradient
+
+    def metric(self, theta: Floats, reach: Floats) -> Floats:
+        """M, such that √(dᵀMd) is the relative change of the curves under a step d.
+
+        Curves run to each group's `reach` of flow/capacity, and at least to capacity.
+        """
+        points = self.curve_points(np.maximum(reach, 1.0)[:, None] * _METRIC_POINTS)
+        gradient = self.relative_gradient(theta, *points)
+        metric = (gradient.T @ gradient).toarray() / len(_METRIC_POINTS)
+        size = np.maximum(np.abs(theta), self._usual_size)
+        extra = np.where(self.linear, 1e-9 * metric.diagonal(), (_NONLINEAR_REACH / size) ** 2)
+        return metric + np.diag(np.where(extra > 0, extra, size**-2.0))
+
+    def of_group(self, group: int) -> "Parameterisation":
+        """The parameterisation of one group's links alone."""
+        rows, own = self.group_of == group, self.cells[0] == group
+        slots = numbered(self.slots[[group]] != HELD)
+        vectors = (self.start[own], self.lower[own], self.upper[own])
+        held, names = self.held.select(rows), (self.groups[group],)
+        return Parameterisation(self.base, held, names, 0 * self.group_of[rows], slots, *vectors)
+
+    @cached_property
+    def _usual_size(self) -> Floats:
+        starts = np.array([1.0, 1.0, *(p.start for p in self.family.parameters)])
+        return np.where(starts != 0, np.abs(starts), 1.0)[self.cells[1]]
+
+    @cached_property
+    def _free_columns(self) -> list[int]:
+        return np.unique(self.cells[1]).tolist()
+
+    @cached_property
+    def _kept(self) -> tuple[Term, ...]:
+        return self.base.overridden([self.held]).terms[:-1]
+
+    @cached_property
+    def _own(self) -> list[Floats]:
+        return [self.held.free_flow_time, self.held.capacity, *self.held.parameters.T]
+
+    def _inputs(self, theta: Floats, rows: Indices) -> list[Floats]:
+        inputs = [values[rows] for values in self._own]
+        groups = self.group_of[rows]
+        for column in self._free_columns:
+            slots = self.slots[:, column]
+            value = theta[slots][groups]
+            value = value * inputs[column] if column < len(FACTORS) else value
+            held = slots == HELD
+            inputs[column] = np.where(held[groups], inputs[column], value) if held.any() else value
+        return inputs
+
+
+def numbered(free: np.ndarray) -> Indices:
+    """Slots for groups x columns flags of what is fitted."""
+    return np.where(free, np.cumsum(free).reshape(free.shape) - 1, HELD)
+
+
+def times_at(latency: Latency, links: Indices, loads: Floats) -> Floats:
+    """The time of each of `links` under its entry of `loads`, which include background flow."""
+    total = np.zeros(len(links))
+    for term in latency.terms:
+        count = len(term.links)
+        rows_of_link = csr_array(
+            (np.ones(count), (term.links, np.arange(count))), shape=(latency.size, count)
+        )
+        points, rows = rows_of_link[links].nonzero()
+        spread = replace(term.select(rows), links=points)
+        total += np.bincount(points, spread.derivative(loads), len(links))
+    return total
