@@ -8,7 +8,6 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy.sparse import csr_array, diags_array, vstack
-from scipy.sparse.linalg import LinearOperator, cg, splu
 
 from invtraffic.core.arrays import Floats
 from invtraffic.core.progress import stage
@@ -63,10 +62,15 @@ class RouteSplit:
         return self.residual <= TOLERANCE
 
     def mean_by_commodity(self, values: Floats) -> Floats:
-        """The mean over each commodity's traffic of `values`, summed along the route."""
+        """The mean over each commodity's traffic of `values`, summed along the route.
+
+        `values` are by link, or classes x links.
+        """
+        by_class = np.broadcast_to(values, self._shape).copy()
         total, volume = np.zeros((2, self._commodities))
         for bushes, share, ends in zip(self._chunks, self._shares, self._volumes, strict=True):
-            np.add.at(total, bushes.commodity, ends * mean_sums(bushes, share, values)[bushes.end])
+            means = mean_sums(bushes, share, by_class[bushes.vehicle_class])
+            np.add.at(total, bushes.commodity, ends * means[bushes.end])
             np.add.at(volume, bushes.commodity, ends)
         return total / np.where(volume > 0, volume, np.nan)
 
@@ -128,9 +132,8 @@ class RouteSplit:
     def _load(self, penalty: Floats) -> tuple[Floats, float]:
         """Split the demand by these penalties. Returns the links' excess flow, and the dual."""
         self.class_flows = np.zeros(self._shape)
-        self._shares, log_weights = zip(
-            *(logit_shares(bushes, penalty) for bushes in self._chunks), strict=True
-        )
+        logits = [logit_shares(bushes, penalty) for bushes in self._chunks]
+        self._shares, log_weights = [share for share, _ in logits], [log for _, log in logits]
         self._passing = [
             load_bushes(bushes, share, ends, self.class_flows[bushes.vehicle_class])
             for bushes, share, ends in zip(self._chunks, self._shares, self._volumes, strict=True)
@@ -148,6 +151,8 @@ class RouteSplit:
 
     def _solver(self, damping: float) -> Callable[[Floats, float], Floats]:
         """Conjugate gradients for the rise in penalties that removes given flows."""
+        from scipy.sparse.linalg import LinearOperator, cg, splu
+
         ridge = damping * (self._target + 1e-6 * self._scale)
         nearly = (self._detour_covariance() + diags_array(ridge)).tocsc()
         factors = splu(

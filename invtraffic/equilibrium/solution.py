@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 
 from invtraffic.core.arrays import Floats
+from invtraffic.core.demand import Demand
 from invtraffic.core.executor import Executor
 from invtraffic.core.game import Game
 from invtraffic.core.result import Result
 from invtraffic.equilibrium.assignment import Assignment, assess
+from invtraffic.equilibrium.breakdown import Breakdown, Request, break_down, class_pce, skim_zones
 from invtraffic.equilibrium.engine import Engine
 from invtraffic.equilibrium.shortest_paths import ShortestPaths
 from invtraffic.options.solve import SolveOptions
@@ -21,7 +23,13 @@ class SolveResult(Result):
     """An equilibrium or a system optimum. Totals are sums over the periods.
 
     Attributes:
-        links: Each link's `flow`, `cost`, `travel_time` and `flow_capacity_ratio`.
+        links: Each link's `flow`, `cost`, `travel_time` and `flow_capacity_ratio`. A `flow` is
+            assigned traffic in passenger-car equivalents, and a `volume` is in vehicles.
+        class_links: Each class's `volume`, `flow` and `cost` by link, if there are several.
+        routes: Each used route's `links`, `volume`, `flow` and `cost`, if asked for.
+        skims: The mean `cost`, `time` and `distance` between zones, if asked for.
+        select_links: By link, the traffic that also uses each `selected` link.
+        select_trips: By OD pair, the trips that use each `selected` link.
         periods: The gap and the totals of each period, if the input has periods.
         objective: "user" or "system".
         relative_gap: The largest of any period, recomputed from the flows in `links`.
@@ -34,6 +42,11 @@ class SolveResult(Result):
 
     links: pd.DataFrame
     periods: pd.DataFrame | None
+    class_links: pd.DataFrame | None = None
+    routes: pd.DataFrame | None = None
+    skims: pd.DataFrame | None = None
+    select_links: pd.DataFrame | None = None
+    select_trips: pd.DataFrame | None = None
     objective: str
     relative_gap: float
     beckmann: float
@@ -61,16 +74,28 @@ class SolveResult(Result):
 
 
 def solve_game(
-    game: Game, options: SolveOptions, tolls: Floats | None, executor: Executor
+    game: Game,
+    options: SolveOptions,
+    tolls: Floats | None,
+    executor: Executor,
+    selected: Mapping[str, Floats] | None = None,
 ) -> SolveResult:
+    """`selected` names sets of links, each as ones among zeros, whose traffic is to be traced."""
     game.require_demand()
-    solved = _solve_periods(game, options, tolls, executor)
+    wanted = options.routes or options.skims or selected or len(game.classes) > 1
+    request = Request(selected or {}, skim_zones(game) if options.skims else None)
+    solved, parts = _solve_periods(game, options, tolls, request if wanted else None, executor)
+    details = {
+        name: game.stack_periods({period: part.tables[name] for period, part in parts.items()})
+        for name in (next(iter(parts.values())).tables if parts else ())
+    }
     totals = [_totals(game, period, assignment) for period, assignment in solved.items()]
     sums = {name: sum(row[name] for row in totals) for name in totals[0] if name != "relative_gap"}
     problems = unconverged(solved, options.gap)
+    problems += tuple(problem for part in parts.values() for problem in part.problems)
     if options.price_of_anarchy:
         opposite = replace(options, objective="system" if options.objective == "user" else "user")
-        others = _solve_periods(game, opposite, tolls, executor)
+        others, _ = _solve_periods(game, opposite, tolls, None, executor)
         problems += unconverged(others, options.gap)
         other_costs = [other.total_cost for other in others.values()]
         for row, other in zip([*totals, sums], [*other_costs, sum(other_costs)], strict=True):
@@ -80,14 +105,15 @@ def solve_game(
     return SolveResult(
         converged=not problems,
         problems=problems,
+        notes=tuple(dict.fromkeys(note for part in parts.values() for note in part.notes)),
         game=game,
-        links=link_table(game, solved, tolls),
+        links=_with_volumes(game, link_table(game, solved, tolls), details.get("class_links")),
         periods=pd.DataFrame(totals, pd.Index(list(solved), name="period")).reset_index()
         if game.has_periods
         else None,
         objective=options.objective,
         relative_gap=max(assignment.relative_gap for assignment in solved.values()),
-        **sums,  # type: ignore[arg-type]
+        **(sums | details),  # type: ignore[arg-type]
     )
 
 
@@ -125,26 +151,66 @@ def link_table(
     return game.stack_periods(tables)
 
 
+def _with_volumes(
+    game: Game, links: pd.DataFrame, class_links: pd.DataFrame | None
+) -> pd.DataFrame:
+    """Add what a counter would see, where that is not the flow."""
+    background, pce = game.network.latency.background, class_pce(game)
+    if not background.any() and (pce == 1).all():
+        return links
+    own = links["flow"] / pce[0] if class_links is None else class_links["volume"]
+    vehicles = own.to_numpy().reshape(len(game.demands), len(pce), -1).sum(axis=1)
+    return links.assign(volume=(vehicles + background).ravel())
+
+
 def _solve_periods(
-    game: Game, options: SolveOptions, tolls: Floats | None, executor: Executor
-) -> dict[str, Assignment]:
+    game: Game,
+    options: SolveOptions,
+    tolls: Floats | None,
+    request: Request | None,
+    executor: Executor,
+) -> tuple[dict[str, Assignment], dict[str, Breakdown]]:
     periods = list(game.demands)
     # Threads that the periods leave idle go to the shortest-path passes.
     threads = max(1, options.threads // len(periods))
-    shared = (game, replace(options, threads=threads, scheduler=None), tolls)
+    shared = (game, replace(options, threads=threads, scheduler=None), tolls, request)
     answers = executor.map(_solve_period, shared, periods, "Solving periods")
-    return dict(zip(periods, answers, strict=True))
+    labelled = list(zip(periods, answers, strict=True))
+    return (
+        {period: solved for period, (solved, _) in labelled},
+        {period: part for period, (_, part) in labelled if part is not None},
+    )
 
 
-def _solve_period(shared: tuple[Game, SolveOptions, Floats | None], period: str) -> Assignment:
-    game, options, tolls = shared
-    demand, objective = game.demands[period], options.objective
-    if options.method == "routes":
-        engine = Engine(game, demand, options.threads)
-        return engine.solve(objective=objective, tolls=tolls, gap=options.gap)
+def _solve_period(
+    shared: tuple[Game, SolveOptions, Floats | None, Request | None], period: str
+) -> tuple[Assignment, Breakdown | None]:
+    game, options, tolls, request = shared
+    demand, by_pyomo = game.demands[period], options.method == "pyomo"
+    if by_pyomo and request is None:
+        return _solve_by_pyomo(game, demand, options, tolls), None
+    engine = Engine(game, demand, options.threads)
+    solved = engine.solve(objective=options.objective, tolls=tolls, gap=options.gap)
+    if request is None:
+        return solved, None
+    part = break_down(engine, solved, tolls, options, request)
+    if not by_pyomo:
+        return solved, part
+    note = "Ipopt gives link flows alone: the other tables split the route engine's solution."
+    part = replace(
+        part,
+        notes=(*part.notes, note),
+        problems=part.problems + unconverged({period: solved}, options.gap),
+    )
+    return _solve_by_pyomo(game, demand, options, tolls), part
 
+
+def _solve_by_pyomo(
+    game: Game, demand: Demand, options: SolveOptions, tolls: Floats | None
+) -> Assignment:
     from invtraffic.formulations.wardrop import solve_flows
 
+    objective = options.objective
     flows = solve_flows(game, demand, objective, tolls, options.ipopt)
     paths, latency = ShortestPaths(game, demand), game.network.latency
     return assess(

@@ -16,3 +16,8 @@ class SolveOptions(RunOptions, GameOptions):
     )
     tolls: File = option(None, "Table of link_id and toll, in cost units.")
     price_of_anarchy: bool = option(False, "Also solve the other objective, and compare costs.")
+    routes: bool = option(False, "Also list the routes, with their most likely flows.")
+    skims: bool = option(False, "Also give the cost, time and distance between all zones.")
+    select_link: tuple[str, ...] = option(
+        (), "Links whose traffic to trace by link and OD pair; 12+13 takes two together."
+    )
