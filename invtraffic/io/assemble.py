@@ -53,6 +53,8 @@ def revise(game: Game, options: GameOptions, counts: Any = None) -> Game:
             raise InputError(f"{flag(name)} applies as files are read. Give it to read_game.")
     if options.demand is None:
         refuse_omx_options(options)
+    if options.distance_weight and not game.network.length.any():
+        raise InputError("--distance-weight needs link lengths, and the game has none. Add them.")
     if options.toll_weight is not None or options.distance_weight is not None:
         game = replace(game, classes=tuple(vehicles.weighted(game.classes, options, {})))
     if any(value is not None for value in (options.demand, options.classes, options.through_zones)):

@@ -12,11 +12,18 @@ from invtraffic.core.arrays import Indices, id_order
 from invtraffic.core.game import NO_PERIOD, Game
 from invtraffic.core.network import Network
 from invtraffic.core.observations import COLUMNS, Observations
+from invtraffic.io.cells import Texts, as_id, unknown_id_hint
 from invtraffic.io.link_values import LINK_ALIASES, LINK_KEYS, incidence, links_by_ends, named_links
-from invtraffic.io.table import Table, Texts, as_id, read_table, unknown_id_hint
+from invtraffic.io.table import Table, read_table
 from invtraffic.io.tntp import read_flows
 
-_ALIASES = {**LINK_ALIASES, "count": "volume", "flow": "volume", "date": "day"}
+_ALIASES = {
+    **LINK_ALIASES,
+    "count": "volume",
+    "flow": "volume",
+    "date": "day",
+    **dict.fromkeys(["std", "stdev", "std_dev"], "sd"),
+}
 
 
 def read_counts(source: Any, game: Game, period: str | None = None) -> Observations:

@@ -14,9 +14,10 @@ from invtraffic.core.demand import Demand, VehicleClass
 from invtraffic.core.errors import InputError
 from invtraffic.core.game import NO_PERIOD
 from invtraffic.core.network import Network
+from invtraffic.io.cells import Texts, unknown_id_hint
 from invtraffic.io.matrix import read_omx, read_square
 from invtraffic.io.reach import reachable
-from invtraffic.io.table import Table, Texts, read_table, unknown_id_hint
+from invtraffic.io.table import Table, read_table
 from invtraffic.io.tntp import read_trips
 from invtraffic.options.game import GameOptions
 
@@ -36,7 +37,7 @@ def read_demand_table(source: Any, options: GameOptions) -> Table:
     refuse_omx_options(options)
     if suffix == ".tntp":
         return read_trips(Path(source).expanduser())
-    if isinstance(source, Mapping):
+    if isinstance(source, Mapping | pd.Series):
         source = _from_pairs(source)
     try:
         return read_table(source, "demand", DEMAND_COLUMNS, ["period", "class"], _ALIASES)
@@ -53,11 +54,12 @@ def refuse_omx_options(options: GameOptions) -> None:
         raise InputError("--matrix and --lookup apply to OMX demand only. Leave them out.")
 
 
-def _from_pairs(volumes: Mapping[Any, Any]) -> pd.DataFrame:
-    if not all(isinstance(pair, tuple) and len(pair) == 2 for pair in volumes):
+def _from_pairs(volumes: Mapping[Any, Any] | pd.Series) -> pd.DataFrame:
+    pairs = list(volumes.keys())
+    if not all(isinstance(pair, tuple) and len(pair) == 2 for pair in pairs):
         raise InputError("Demand as a mapping takes (origin, destination) pairs as its keys.")
     rows = [(*pair, volume) for pair, volume in volumes.items()]
-    return pd.DataFrame(rows, [str(pair) for pair in volumes], DEMAND_COLUMNS, dtype=object)
+    return pd.DataFrame(rows, list(map(str, pairs)), DEMAND_COLUMNS, dtype=object)
 
 
 @dataclass(frozen=True)

@@ -40,7 +40,13 @@ def find_source(path: Path, options: GameOptions) -> Source:
         return _csv_source([entry for entry in files if entry.name != "links.csv"], options)
     networks = [f for f in files if f.suffix.lower() == ".tntp" and _NETWORK.search(f.stem)]
     if network := _only(networks, "Give the network file itself as the source."):
-        return _tntp_source(network, options)
+        source = _tntp_source(network, options)
+        return replace(
+            source,
+            demand=source.demand or _named(files, "demand.csv"),
+            counts=_named(files, "count.csv", "counts.csv"),
+            classes=_named(files, "class.csv", "classes.csv"),
+        )
     inner = f" Its network is in {path / 'network'}." if (path / "network").is_dir() else ""
     raise InputError(f"{path} holds neither a link.csv nor a TNTP file NAME_net.tntp.{inner}")
 

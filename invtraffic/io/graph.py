@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from invtraffic.core.errors import InputError
+from invtraffic.io.cells import as_id, as_text
 from invtraffic.io.sources import Source
-from invtraffic.io.table import Table, as_id, as_text, read_table
+from invtraffic.io.table import Table, read_table
 from invtraffic.io.units import Units
 
 _KPH = {"": 1.0, "km/h": 1.0, "kph": 1.0, "mph": 1.609344}

@@ -1,13 +1,14 @@
 """Match the headings that people type to the columns that a reader knows."""
 
+import re
 from collections.abc import Collection, Iterable
 
 
 def misspelling(headings: Iterable[str], wanted: Collection[str]) -> tuple[str, str] | None:
-    """The first heading that is one slip of the hand from a wanted column, and that column."""
+    """The first heading that is a wanted column but for a slip or a (unit), and that column."""
     for heading in headings:
         for column in (name for name in wanted if not name[-1].isdigit()):
-            if _one_slip(heading.replace("_", ""), column.replace("_", "")):
+            if _one_slip(re.sub(r"_|[(\[].*", "", heading), column.replace("_", "")):
                 return heading, column
     return None
 

@@ -65,14 +65,9 @@ class LatencyColumns:
 
     def terms(self, links: Indices, weight: Floats | None = None) -> list[Term]:
         """One term for each row of the table, on the link at the same place in `links`."""
-        values = dict(self._values)
-        if self._network is not None:
-            for column in ("free_flow_time", "capacity"):
-                own = getattr(self._network, column)[links]
-                values[column] = np.where(np.isnan(values[column]), own, values[column])
         weight = np.ones(len(links)) if weight is None else weight
         family = np.maximum(self._family, 0)
-        return self._terms(_Rows(links, weight, family, values, np.arange(len(links))))
+        return self._terms(_Rows(links, weight, family, self._values, np.arange(len(links))))
 
     def apply(self, rows: Indices, links: Indices) -> Latency:
         """The network's latency, with the cells of table row `rows[k]` put on link `links[k]`.
@@ -128,19 +123,19 @@ class LatencyColumns:
         return _Rows(links[order], values.pop("weight"), family, values, np.full(len(links), -1))
 
     def _refuse_unused_columns(self) -> None:
-        """A parameter that no link's family takes is misspelt, or its `vdf` is missing."""
-        used = set(self._family[self._family >= 0].tolist())
-        if (self._family < 0).any():
-            used |= {0} if self._base is None else {0, *self._base.family.tolist()}
-        names = [self._names[code] for code in sorted(used)]
-        taken = [c for name in names for c in _columns(self._own.get(name) or _widest(name))]
+        """A parameter that no family takes is misspelt; one that none here takes lacks a `vdf`."""
+        used = {*self._family[self._family >= 0].tolist()}
+        used |= {0} if self._base is None else {*self._base.family.tolist()}
+        takes = [_columns(self._own.get(name) or _widest(name)) for name in self._names]
+        known = dict.fromkeys(column for columns in takes for column in columns)
         for column, values in self._values.items():
-            if column.startswith("vdf_") and column not in taken:
-                problem = (
-                    f"is not a parameter of {' or '.join(names)}. Name the link's family in the "
-                    f"vdf column, or rename this column. {suggest(column, dict.fromkeys(taken))}"
-                )
+            if column.startswith("vdf_") and column not in known:
+                problem = f"is not a parameter of any family. {suggest(column, known)}"
                 self._table.refuse(~np.isnan(values), column, problem)
+            elif column in known and not any(column in takes[code] for code in used):
+                names = " or ".join(self._names[code] for code in sorted(used))
+                problem = f"is not a parameter of {names}. Name its family in the vdf column."
+                self._table.refuse(~np.isnan(values) & (self._family < 0), column, problem)
 
     def _terms(self, rows: _Rows) -> list[Term]:
         terms = []

@@ -28,6 +28,7 @@ _ALIASES = {
     **LINK_ALIASES,
     "allowed_use": "allowed_uses",
     "vdf_type": "vdf",
+    "background": "background_flow",
     "alpha": "vdf_alpha",
     "beta": "vdf_beta",
 }
@@ -128,14 +129,16 @@ def _fill_values(fill: Any) -> dict[str, float]:
 def _directed(table: Table, notes: list[str]) -> Table:
     """A row for each direction of travel, in `id_order`."""
     two_way = ~table.flags("directed", True)
-    ids, tail, head = (table.ids(key) for key in LINK_KEYS)
-    if "dir_flag" in table:
-        unclear = table.blank("directed") & (table.ids("dir_flag", "") == "0")
+    unclear = table.blank("directed") & (table.ids("dir_flag", "") == "0")
+    ids = table.ids("link_id")
+    if unclear.any():
+        tail, head = (table.ids(key) for key in LINK_KEYS[1:])
         unclear &= ~pd.MultiIndex.from_arrays([head, tail]).isin([*zip(tail, head, strict=True)])
         problem = "may mean a two-way link. Say so in a column `directed`: 0 if it is, 1 if not."
         table.refuse(unclear, "dir_flag", problem)
     if two_way.any():
         forward, backward = DIRECTIONS
+        tail, head = (table.ids(key) for key in LINK_KEYS[1:])
         rows: Indices = np.concatenate([np.arange(len(table)), np.flatnonzero(two_way)])
         ids = np.concatenate([np.where(two_way, ids + forward, ids), ids[two_way] + backward])
         tail, head = np.concatenate([tail, head[two_way]]), np.concatenate([head, tail[two_way]])
@@ -249,5 +252,9 @@ def _with_terms(network: Network, source: Any, families: Sequence[Family]) -> Ne
     weight = table.numbers("weight", 1.0, minimum=0)
     idle = np.bincount(links, weight)[links] == 0
     table.refuse(idle, "weight", "leaves the link without a latency. Give a weight above 0.")
-    terms = LatencyColumns(table, families, network).terms(links, weight)
+    table = table.with_columns(
+        free_flow_time=table.numbers("free_flow_time", network.free_flow_time[links]),
+        capacity=table.numbers("capacity", network.capacity[links]),
+    )
+    terms = LatencyColumns(table, families).terms(links, weight)
     return network.with_latency(network.latency.overridden(terms))

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from invtraffic.core.arrays import Floats
 from invtraffic.core.errors import InputError, suggest
+from invtraffic.io.cells import as_id
 from invtraffic.io.delimited import MAX_COLUMNS, read_cells, require_file
-from invtraffic.io.table import Table, as_id, read_table
+from invtraffic.io.table import Table, read_table
 
 _TOTALS = ("total", "totals", "sum", "grand total")
 _BY_POSITION = "position"

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from invtraffic.core.arrays import Flags, Floats, id_order
+from invtraffic.io.cells import Texts
 from invtraffic.io.sources import Source
-from invtraffic.io.table import Table, Texts, read_table
+from invtraffic.io.table import Table, read_table
 from invtraffic.options.game import GameOptions
 
 _OPTIONAL = ("x_coord", "y_coord", "zone_id", "through", "node_type")

@@ -13,7 +13,6 @@ column, value and fix. A `default` stands in for blank cells and for a missing c
 both are errors. Rows are numbered as a spreadsheet shows them, or by a frame's own index.
 """
 
-import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -26,18 +25,23 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from invtraffic.core.arrays import Flags, Floats, Indices
-from invtraffic.core.errors import InputError, suggest
+from invtraffic.core.errors import InputError
 from invtraffic.core.network import column_name
+from invtraffic.io.cells import (
+    ROUNDED,
+    Texts,
+    as_number,
+    as_text,
+    coded_ids,
+    has_thousands,
+    looks_rounded,
+    reads_two_ways,
+    shows_decimal,
+    unknown_id_hint,
+)
 from invtraffic.io.delimited import read_cells, too_many_cells
 from invtraffic.io.headings import misspelling
 
-Texts = NDArray[np.object_]
-
-_WHOLE = re.compile(r"(0|-?[1-9]\d*)[.,]0+")
-_GROUPED = {mark: re.compile(rf"-?[1-9]\d{{0,2}}\{mark}\d{{3}}") for mark in ".,"}
-_DECIMAL = {mark: re.compile(rf"-?\d*\{mark}\d+([eE][-+]?\d+)?") for mark in ".,"}
-_THOUSANDS = re.compile(r"-?\d{1,3}([.,'’\s]\d{3})+([.,]\d+)?")
-_MANGLED = re.compile(r"\d([.,]\d+)?E\+\d+")
 _TRUTH = dict.fromkeys(["1", "true", "t", "yes", "y"], True) | dict.fromkeys(
     ["0", "false", "f", "no", "n"], False
 )
@@ -110,10 +114,7 @@ class Table:
         if column not in self and default is not None:
             return np.zeros(len(self), dtype=np.int64), np.array([default], dtype=object)
         self.require(column)
-        codes, distinct = pd.factorize(self.cells[column], use_na_sentinel=False)
-        tidy = [as_id(value) or default or "" for value in distinct.tolist()]
-        merged, names = pd.factorize(np.array(tidy, dtype=object))
-        codes = merged[codes]
+        codes, names = coded_ids(self.cells[column], default or "")
         if default is None:
             self.refuse((names == "")[codes], column, "is blank. Fill it in, or delete the row.")
         return codes, names
@@ -188,8 +189,8 @@ class Table:
             first = (frame == frame.iloc[row]).all(axis=1).to_numpy().argmax()
             column, *others = [name for name in keys if name in self] or self.columns[:1]
             same = "".join(f", with {name} {as_text(self.cells[name][row])!r}" for name in others)
-            mangled = _MANGLED.fullmatch(as_text(self.cells[column][row]))
-            fix = _RESTORE if mangled else "Merge the two rows, or tell them apart."
+            mangled = looks_rounded(as_text(self.cells[column][row]))
+            fix = ROUNDED if mangled else "Merge the two rows, or tell them apart."
             problem = f"is repeated from row {self.rows[first]}{same}. {fix}"
             self.refuse(repeated, column, problem)
 
@@ -218,12 +219,12 @@ class Table:
         if self.separator != ",":
             self._refuse_grouping(column, ".")
         try:
-            return np.where(values == "", "nan", values).astype(float) + 0.0
+            return np.where(values == "", "nan", values).astype(float) + 0.0  # -0 becomes 0
         except ValueError:
             self._refuse_grouping(column, ",")
         codes, distinct = pd.factorize(values)
-        parsed = np.array([_number(cell) for cell in distinct])
-        grouped = [bool(_THOUSANDS.fullmatch(cell.strip())) for cell in distinct]
+        parsed = np.array([as_number(cell) for cell in distinct])
+        grouped = [has_thousands(cell) for cell in distinct]
         problem = "has a thousands separator. Format the column as plain numbers."
         self.refuse((np.isnan(parsed) & grouped)[codes], column, problem)
         return parsed[codes] + 0.0
@@ -231,69 +232,18 @@ class Table:
     def _refuse_grouping(self, column: str, mark: str) -> None:
         """Refuse 1.234 or 1,234 unless the rest of the table shows that the mark is decimal."""
         marks = self._decimal_marks or {"," if self.separator == ";" else "."}
-        if marks == {mark} or _shows_decimal(self.cells[column], mark):
+        if marks == {mark} or shows_decimal(self.cells[column], mark):
             return
-        doubtful = [bool(_GROUPED[mark].fullmatch(cell.strip())) for cell in self.cells[column]]
         problem = (
             f"is ambiguous: {mark!r} may be a decimal mark or a thousands separator. Remove "
             "thousands separators, or save with commas between cells and decimal points."
         )
-        self.refuse(np.array(doubtful, dtype=bool), column, problem)
+        self.refuse(reads_two_ways(self.cells[column], mark), column, problem)
 
     @cached_property
     def _decimal_marks(self) -> set[str]:
         columns = [values for values in self.cells.values() if values.dtype == object]
-        return {mark for mark in ".," if any(_shows_decimal(cells, mark) for cells in columns)}
-
-
-_RESTORE = "A spreadsheet has rounded this id: restore it, and keep the column as text."
-
-
-def _shows_decimal(cells: Texts, mark: str) -> bool:
-    marked = (cell.strip() for cell in cells if mark in cell)
-    return any(
-        _DECIMAL[mark].fullmatch(cell) and not _GROUPED[mark].fullmatch(cell) for cell in marked
-    )
-
-
-def _number(cell: str) -> float:
-    try:
-        return float(cell.replace(",", ".").replace("−", "-"))
-    except ValueError:
-        return np.nan
-
-
-def as_text(value: Any) -> str:
-    if isinstance(value, str):
-        return value.strip()
-    if (
-        value is None
-        or value is pd.NA
-        or value is pd.NaT
-        or (isinstance(value, float | np.floating) and value != value)
-    ):
-        return ""
-    whole = (
-        isinstance(value, float | np.floating) and value.is_integer() and abs(float(value)) < 1e18
-    )
-    return str(int(value) if whole else value)
-
-
-def as_id(value: Any) -> str:
-    text = as_text(value)
-    whole = _WHOLE.fullmatch(text) if text.endswith("0") else None
-    return whole[1] if whole else text
-
-
-def unknown_id_hint(name: str, known: Collection[str]) -> str:
-    if _MANGLED.fullmatch(name):
-        return _RESTORE
-    alike = [other for other in known if other.lstrip("0").lower() == name.lstrip("0").lower()]
-    if alike:
-        return f"Did you mean {alike[0]!r}? Ids are text, so zeros and letter case count."
-    if 0 < len(known) <= 30:
-        return suggest(name, known)
-    return "Correct the id, or delete the row."
+        return {mark for mark in ".," if any(shows_decimal(cells, mark) for cells in columns)}
 
 
 def read_table(

@@ -12,7 +12,7 @@ from invtraffic.core.network import Network
 from invtraffic.core.observations import Observations
 from invtraffic.io.classes import WEIGHTS
 from invtraffic.io.family_file import FAMILY_FILE, write_families
-from invtraffic.io.link_latency import term_columns
+from invtraffic.io.link_latency import parameter_column, term_columns
 from invtraffic.io.write_table import write_table
 
 
@@ -54,7 +54,9 @@ def term_table(network: Network) -> pd.DataFrame:
         pd.DataFrame({"vdf": term.family.name, **term_columns(term)}, index=term.links)
         for term in network.latency.terms
     ]
-    return pd.concat(frames).sort_index(kind="stable")
+    parameters = [p for term in network.latency.terms for p in term.family.parameters]
+    headings = {parameter_column(parameter): f"vdf_{parameter.name}" for parameter in parameters}
+    return pd.concat(frames).sort_index(kind="stable").rename(columns=headings)
 
 
 def _links(network: Network, terms: pd.DataFrame) -> pd.DataFrame:
