@@ -12,6 +12,8 @@ from invtraffic.core.game import Game
 from invtraffic.core.latency import Latency
 from invtraffic.equilibrium.assignment import Assignment
 from invtraffic.equilibrium.engine import Engine
+from invtraffic.equilibrium.route_split import RouteSplit
+from invtraffic.equilibrium.tied_routes import choice_costs
 from invtraffic.estimation.measurements import Measurements
 from invtraffic.estimation.parameters import Parameterisation
 
@@ -21,6 +23,8 @@ _DENSE_COLUMNS = 24
 
 class Equilibria:
     """An engine for each period, each of which starts a solve from its last one.
+
+    Where counts depend on how classes share the links, class flows are those of most entropy.
 
     Attributes:
         volumes: For each period, vehicles by commodity in place of the demand's own, or None.
@@ -33,14 +37,25 @@ class Equilibria:
         self.engines = [Engine(game, demand, inner) for demand in game.demands.values()]
         self.volumes: Sequence[Floats | None] = [None] * len(self.engines)
         self._executor = LocalExecutor(threads)
+        self._splits: dict[int, RouteSplit] = {}
+        by_class = game.counts is not None and (game.counts.table["class"] != "").any()
+        self._classes_show = len(game.classes) > 1 and (
+            by_class or len({vehicles.pce for vehicles in game.classes}) > 1
+        )
 
     def solve(self, latency: Latency, gap: float = 0.0) -> list[Assignment]:
         """Every period's equilibrium, to the looser of `gap` and the one asked for at the start."""
         self.solves += 1
+        gap = max(gap, self.gap)
 
         def solve_period(_: None, period: int) -> Assignment:
-            volume = self.volumes[period]
-            return self.engines[period].solve(latency, volume=volume, gap=max(gap, self.gap))
+            engine = self.engines[period]
+            solved = engine.solve(latency, volume=self.volumes[period], gap=gap)
+            if not self._classes_show:
+                return solved
+            split = self._splits[period] = RouteSplit(engine, choice_costs(self.game, solved), gap)
+            converged = solved.converged and split.converged
+            return replace(solved, class_flows=split.class_flows, converged=converged)
 
         return self._executor.map(solve_period, None, range(len(self.engines)), "Solving periods")
 
@@ -49,10 +64,11 @@ class Equilibria:
 
         def respond(_: None, period: int) -> Floats:
             total = self.engines[period].sensitivity().flow_response(cost_changes[period])
-            flows = solved[period].class_flows
-            if len(flows) == 1:
-                return total[None]
-            return (flows / np.maximum(flows.sum(axis=0), 1e-300))[:, :, None] * total
+            if self._classes_show:
+                return self._splits[period].class_response(total)
+            # Counters see only the sum, so any split will do.
+            classes = len(self.game.classes)
+            return np.broadcast_to(total / classes, (classes, *total.shape))
 
         return np.array(self._executor.map(respond, None, range(len(solved)), "Differentiating"))
 
@@ -84,9 +100,9 @@ class Model:
     equilibria: Equilibria | None = None
 
     def at(self, theta: Floats, gap: float = 0.0) -> Point:
-        latency = None if self.equilibria is None else self.parameters.latency(theta)
-        solved = self.equilibria.solve(latency, gap) if self.equilibria and latency else ()
-        return self.given(theta, solved)
+        if self.equilibria is None:
+            return self.given(theta, ())
+        return self.given(theta, self.equilibria.solve(self.parameters.latency(theta), gap))
 
     def given(self, theta: Floats, solved: Sequence[Assignment]) -> Point:
         """The point of a theta whose equilibria are known."""
