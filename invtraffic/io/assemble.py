@@ -124,8 +124,8 @@ def _with_counts(game: Game, own: Any, given: Any, options: GameOptions) -> Game
         try:
             game = replace(game, counts=read_counts(own, game, options.period))
         except InputError as error:
-            if options.demand is None:
+            if options.demand is None and options.needs_counts:
                 raise
-            note = f"Left out the source's counts, which do not suit this demand. {error}"
+            note = f"Left out the source's counts, which do not suit this game. {error}"
             game = replace(game, counts=None, notes=(*game.notes, note))
     return game if options.period is None else game.in_period(options.period)

@@ -35,7 +35,7 @@ def class_names(classes: Table | None, demand: Table | None) -> list[str]:
         return classes.ids("class").tolist()
     if demand is None or not demand.has("class"):
         return [""]
-    names = demand.coded("class")[1]
+    names = demand.labels("class")[1]
     return names[id_order(names)].tolist()
 
 

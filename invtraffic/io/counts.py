@@ -105,7 +105,7 @@ def _periods(table: Table, game: Game, chosen: str | None) -> tuple[Texts, csr_a
     """Each row's period label, and the game's periods that it sums over."""
     known = list(game.demands)
     sole = known[0] if len(known) == 1 else chosen if chosen in known or not known else None
-    codes, labels = table.coded("period", sole or "")
+    codes, labels = table.labels("period", sole or "")
     if not known:
         return labels[codes], csr_array((len(table), 0))
     if known == [NO_PERIOD] and len(labels) == 1:

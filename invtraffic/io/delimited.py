@@ -51,11 +51,11 @@ def read_cells(path: Path, score: Callable[[list[str]], int]) -> tuple[pd.DataFr
     The header is the first of the top rows with the best `score`, under any separator.
     """
     text = read_text(path)
-    top = [line.rstrip("\n") for line in islice(_lines(text), _TITLE_ROWS)]
+    top = [line[0] for line in islice(re.finditer(r".*\n?", text), _TITLE_ROWS)]
     if not any(line.strip() for line in top):
         raise InputError(f"{path} is empty. Give it a header and at least one row.")
     choices = [(row, mark) for row, line in enumerate(top) if line.strip() for mark in _SEPARATORS]
-    split = {(row, mark): _split(top[row], mark) for row, mark in choices}
+    split = {(row, mark): _split(top[row:], mark) for row, mark in choices}
     scores = {choice: score(cells) for choice, cells in split.items()}
     title_rows = max(choices, key=scores.__getitem__)[0]
     _, separator = max(
@@ -65,7 +65,7 @@ def read_cells(path: Path, score: Callable[[list[str]], int]) -> tuple[pd.DataFr
     width = len(split[title_rows, separator])
     if width > MAX_COLUMNS:
         raise InputError(f"{path} has {width} columns, and the limit is {MAX_COLUMNS}.")
-    body = text[sum(len(line) + 1 for line in top[:title_rows]) :]
+    body = text[sum(map(len, top[:title_rows])) :]
     try:
         cells = pd.read_csv(
             io.BytesIO(body.encode()),
@@ -82,15 +82,12 @@ def read_cells(path: Path, score: Callable[[list[str]], int]) -> tuple[pd.DataFr
     return cells.set_axis(np.arange(len(cells)) + title_rows + 1), separator
 
 
-def _lines(text: str) -> "map[str]":
-    return map(re.Match.group, re.finditer(r".*\n?", text))
-
-
-def _split(line: str, separator: str) -> list[str]:
+def _split(lines: list[str], separator: str) -> list[str]:
+    """The cells of the first row, which goes on over more lines if a heading is wrapped."""
     try:
-        return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+        return next(csv.reader(lines, delimiter=separator, skipinitialspace=True))
     except csv.Error:
-        return [line]
+        return lines[:1]
 
 
 def _malformed(path: Path, reason: str, title_rows: int) -> InputError:

@@ -77,7 +77,7 @@ class Trips:
     @classmethod
     def of(cls, table: Table, network: Network, class_names: Sequence[str]) -> "Trips":
         volume = table.numbers("volume", minimum=0)
-        period, periods = table.coded("period", None if table.has("period") else NO_PERIOD)
+        period, periods = table.labels("period", None if table.has("period") else NO_PERIOD)
         origin, destination = (_nodes(table, key, network, volume) for key in DEMAND_COLUMNS[:2])
         if table.has("class") or len(class_names) > 1:
             vehicle_class = table.positions("class", class_names, "class")

@@ -9,7 +9,7 @@ import numpy as np
 
 from invtraffic.core.arrays import Flags, Floats, Indices
 from invtraffic.core.errors import InputError, suggest
-from invtraffic.core.families import FAMILY_NAMES, family_named
+from invtraffic.core.families import FAMILY_NAMES, SIZED_FAMILIES, family_named
 from invtraffic.core.family import FLOW, Family, Parameter
 from invtraffic.core.latency import Latency, Term
 from invtraffic.core.network import Network, column_name
@@ -140,25 +140,30 @@ class LatencyColumns:
     def _terms(self, rows: _Rows) -> list[Term]:
         terms = []
         for code in np.unique(rows.family):
+            name = self._names[code]
             chosen = np.flatnonzero((rows.family == code) & (rows.weight > 0))
-            if len(chosen):
-                values = {column: cells[chosen] for column, cells in rows.values.items()}
-                given = [column for column, cells in values.items() if not np.isnan(cells).all()]
-                name = self._names[code]
-                family = self._own.get(name) or _sized(name, tuple(given))
-                origin = rows.origin[chosen]
-                parameters = [self._parameter(family, p, values, origin) for p in family.parameters]
-                term = Term(
-                    family,
-                    rows.links[chosen],
-                    rows.weight[chosen],
-                    values["free_flow_time"],
-                    values["capacity"],
-                    np.reshape(parameters, (len(parameters), len(chosen))).T.copy(),
-                )
-                self._refuse_decreasing(term, origin)
-                terms.append(term)
+            size = np.zeros(len(chosen), dtype=int)
+            for column in _sizing_columns(name) & set(rows.values):
+                size += ~np.isnan(rows.values[column][chosen])
+            terms += [self._term(name, rows, chosen[size == one]) for one in np.unique(size)]
         return terms
+
+    def _term(self, name: str, rows: _Rows, chosen: Indices) -> Term:
+        values = {column: cells[chosen] for column, cells in rows.values.items()}
+        given = [column for column, cells in values.items() if not np.isnan(cells).all()]
+        family = self._own.get(name) or _sized(name, tuple(given))
+        origin = rows.origin[chosen]
+        parameters = [self._parameter(family, one, values, origin) for one in family.parameters]
+        term = Term(
+            family,
+            rows.links[chosen],
+            rows.weight[chosen],
+            values["free_flow_time"],
+            values["capacity"],
+            np.reshape(parameters, (len(parameters), len(chosen))).T.copy(),
+        )
+        self._refuse_decreasing(term, origin)
+        return term
 
     def _parameter(
         self, family: Family, parameter: Parameter, values: Mapping[str, Floats], origin: Indices
@@ -212,6 +217,13 @@ def _columns(family: Family) -> list[str]:
 @cache
 def _widest(name: str) -> Family:
     return family_named(name, _MAX_DEGREE)
+
+
+@cache
+def _sizing_columns(name: str) -> set[str]:
+    """The columns without a default whose number sets a family's size, as a spline's slopes do."""
+    parameters = _widest(name).parameters if name in SIZED_FAMILIES else ()
+    return {parameter_column(parameter) for parameter in parameters if parameter.default is None}
 
 
 @cache

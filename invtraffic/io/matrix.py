@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 from invtraffic.core.arrays import Floats
 from invtraffic.core.errors import InputError, suggest
 from invtraffic.io.cells import as_id
-from invtraffic.io.delimited import MAX_COLUMNS, read_cells, require_file
+from invtraffic.io.delimited import read_cells, require_file
 from invtraffic.io.table import Table, read_table
 
+MAX_ZONES = 10_000
 _TOTALS = ("total", "totals", "sum", "grand total")
 _BY_POSITION = "position"
 
@@ -79,10 +80,10 @@ def read_omx(path: Path, matrix: str | None, lookup: str | None) -> Table:
         with h5py.File(path, "r") as file:
             name = _chosen(path, list(file["data"]), matrix, "matrix")
             shape = file["data"][name].shape
-            if len(shape) != 2 or shape[0] != shape[1] or shape[0] > MAX_COLUMNS:
+            if len(shape) != 2 or shape[0] != shape[1] or shape[0] > MAX_ZONES:
                 raise InputError(
                     f"{path}: The matrix {name!r} has the shape {shape}. Give a square one of up "
-                    f"to {MAX_COLUMNS} zones."
+                    f"to {MAX_ZONES:,} zones."
                 )
             zones = _omx_zones(path, file.get("lookup", {}), lookup, shape[0])
             volume = np.asarray(file["data"][name], dtype=float)

@@ -19,6 +19,7 @@ from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -117,6 +118,16 @@ class Table:
         codes, names = coded_ids(self.cells[column], default or "")
         if default is None:
             self.refuse((names == "")[codes], column, "is blank. Fill it in, or delete the row.")
+        return codes, names
+
+    def labels(self, column: str, default: str | None = None) -> tuple[Indices, Texts]:
+        """`coded`, for names such as periods, of which two that differ only in case are a slip."""
+        codes, names = self.coded(column, default)
+        seen: dict[str, str] = {}
+        for code, name in enumerate(names):
+            first = seen.setdefault(normalize("NFKC", name).casefold(), name)
+            if first != name:
+                self.refuse(codes == code, column, f"is also written {first!r}. Write both alike.")
         return codes, names
 
     def numbers(

@@ -22,6 +22,9 @@ _SPELLINGS = {
     "hours": "h hr hrs hour",
     "seconds": "s sec second",
 }
+_DEGREES = (180, 90)
+# Coordinates this large are metres or feet on a map, not the units of a sketch.
+_PROJECTED = 1e5
 _EARTH_RADIUS = 6_371_000.0
 # The range of the median ratio of a link's length to the straight line between its ends.
 _DETOUR = (0.8, 1.5)
@@ -77,9 +80,10 @@ class Units:
         if not usable.any():
             return ""
         length, start, end = length[usable], start[usable], end[usable]
-        if self._geographic(np.vstack([start, end])):
+        extent = np.abs(np.vstack([start, end])).max(axis=0)
+        if (extent <= _DEGREES).all():
             scales, straight = [1.0], _great_circle(start, end)
-        elif self.crs:
+        elif self.crs or extent.max() > _PROJECTED:
             scales, straight = [1.0, _METRES["foot"]], np.hypot(*(end - start).T)
         else:
             return ""
@@ -95,9 +99,6 @@ class Units:
             return ""
         said = f"The length unit is given as {stated}" if stated else "No length unit is given"
         return f"{said}, but the node coordinates show lengths in {' or '.join(fitting)}."
-
-    def _geographic(self, points: Floats) -> bool:
-        return bool((np.abs(points) <= [180, 90]).all())
 
 
 def _great_circle(start: Floats, end: Floats) -> Floats:

@@ -33,3 +33,8 @@ class GameOptions(Options):
         None, "Values for blank link cells, also by facility type: lanes=1,ramp:capacity=1200."
     )
     families: Object = option(None, "From Python, your own latency families, for the vdf column.")
+
+    @property
+    def needs_counts(self) -> bool:
+        """False for a verb that takes no counts, and so need not stop at a fault in them."""
+        return type(self) is GameOptions or hasattr(self, "counts")

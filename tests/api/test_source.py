@@ -3,7 +3,9 @@ import pytest
 
 from invtraffic.api.source import load_game, read_game
 from invtraffic.core.errors import InputError
+from invtraffic.options.fit import FitOptions
 from invtraffic.options.game import GameOptions
+from invtraffic.options.solve import SolveOptions
 from tests.builders import grid, trips
 from tests.io.games import DEMAND, LINKS, assert_same_game, write_source
 
@@ -42,6 +44,13 @@ def test_keywords_override_a_scenario(tmp_path):
     (tmp_path / "a.toml").write_text("toll_weight = 2\n")
     assert read_game(tmp_path / "a.toml").classes[0].toll_weight == 2
     assert read_game(tmp_path / "a.toml", toll_weight=0).classes[0].toll_weight == 0
+
+
+def test_bad_counts_stop_only_work_that_uses_them(tmp_path):
+    write_source(tmp_path, count="link_id,volume\n9,1\n")
+    assert "count.csv, row 2" in load_game(tmp_path, SolveOptions()).notes[0]
+    with pytest.raises(InputError, match=r"count\.csv, row 2"):
+        load_game(tmp_path, FitOptions())
 
 
 def test_file_names_may_be_plural_or_capitalised(tmp_path):

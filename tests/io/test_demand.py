@@ -66,6 +66,10 @@ def test_omx_needs_to_know_its_matrix_and_zones(tmp_path):
     with h5py.File(path, "a") as file:
         file["lookup/taz"] = [3, 2, 1]
     assert_same_game(read_game(source, demand=path, matrix="pm"), clean)
+    with h5py.File(path, "w") as file:
+        file.create_dataset("data/huge", (10**6, 10**6), float, chunks=True)
+    with pytest.raises(InputError, match="up to 10,000 zones"):
+        read_game(source, demand=path)
     path.write_text("not a matrix")
     with pytest.raises(InputError, match="not an OMX file"):
         read_game(source, demand=path)

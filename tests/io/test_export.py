@@ -40,7 +40,12 @@ def mixed():
     return games[0].with_latency(mixture.at(np.array([0.2, 0.3, 0.5])))
 
 
-@pytest.mark.parametrize("make", [everything, mixed, braess])
+def splines():
+    slopes = {"vdf_slope1": 0.1, "vdf_slope2": 0.5, "vdf_slope3": [None, 2]}
+    return parallel_links([1, 1.1], 3, vdf="spline", **slopes)
+
+
+@pytest.mark.parametrize("make", [everything, mixed, splines, braess])
 def test_a_written_game_reads_back_with_no_options(tmp_path, make):
     game = make()
     write_game(game, tmp_path)

@@ -35,6 +35,7 @@ BY_SPEED = LINKS.replace("free_flow_time", "length")
         ({"link": with_column(LINKS, "toll", 0, 2, 0)}, "row 3, column toll.*--toll-weight"),
         ({"link": with_column(LINKS, "dir_flag", 1, 0, 1)}, "row 3, column dir_flag.*two-way"),
         ({"demand": DEMAND + "1,9,1\n"}, "demand.csv, row 4, column d_zone_id: '9' is not a known"),
+        ({"demand": with_column(DEMAND, "period", "AM", "am")}, "row 3.*also written 'AM'"),
         ({"demand": DEMAND + "01,2,1\n"}, "row 4.*Did you mean '1'"),
         ({"demand": DEMAND + "3,1,1\n"}, "demand.csv, row 4.*unreachable from '3'"),
         ({"demand": DEMAND + "1,3,1\n"}, "demand.csv, row 4.*repeated from row 2"),
