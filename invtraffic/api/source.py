@@ -80,7 +80,11 @@ def game_from_networkx(graph: Any, demand: Any = None, counts: Any = None, **opt
 
 
 def write_game(
-    game: Any, path: str | PathLike[str], format: str | None = None, values: Any = None
+    game: Any,
+    path: str | PathLike[str],
+    format: str | None = None,
+    values: Any = None,
+    **options: Any,
 ) -> None:
     """Write a game for other programs, or to read back later.
 
@@ -91,12 +95,13 @@ def write_game(
             `.geojson`, and otherwise GMNS.
         values: For GeoJSON, a frame with `link_id` whose columns become properties. By default a
             result's `links`.
+        **options: As for `read_game`.
     """
     target = Path(path).expanduser()
     form = (format or ("geojson" if target.suffix.lower() == ".geojson" else "gmns")).lower()
     if form == "geojson" and values is None and isinstance(game, Result):
         values = game.tables().get("links")
-    export(read_game(game), target, form, values)
+    export(read_game(game, **options), target, form, values)
 
 
 def write_spreadsheet(result: Result, path: str | PathLike[str]) -> None:

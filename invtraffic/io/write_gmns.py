@@ -10,7 +10,7 @@ from invtraffic.core.families import FAMILY_NAMES
 from invtraffic.core.game import Game
 from invtraffic.core.network import Network
 from invtraffic.core.observations import Observations
-from invtraffic.io.classes import WEIGHTS
+from invtraffic.io.classes import WEIGHTS, allowed
 from invtraffic.io.family_file import FAMILY_FILE, write_families
 from invtraffic.io.link_latency import parameter_column, term_columns
 from invtraffic.io.write_table import write_table
@@ -35,6 +35,8 @@ def _tables(game: Game) -> dict[str, pd.DataFrame]:
         "node": _nodes(network, decided=network.through_stated or bool(game.demands)),
         "config": _config(game),
     }
+    if _uses_mislead(game):
+        tables["link"] = tables["link"].rename(columns={"allowed_uses": "original_allowed_uses"})
     if not alone.all():
         sums = terms[~alone].dropna(axis="columns", how="all")
         sums.insert(0, "link_id", network.link_ids[sums.index])
@@ -46,6 +48,15 @@ def _tables(game: Game) -> dict[str, pd.DataFrame]:
     if game.counts is not None and len(game.counts):
         tables["count"] = _counts(game.counts)
     return tables
+
+
+def _uses_mislead(game: Game) -> bool:
+    """Whether `allowed_uses` would close a link that is open, as it can without its use groups."""
+    if "allowed_uses" not in game.network.attributes:
+        return False
+    names = [vehicles.name for vehicles in game.classes]
+    closed = ~allowed(game.network.column("allowed_uses"), names, {})
+    return bool((closed & np.isfinite(game.fixed_costs())).any())
 
 
 def term_table(network: Network) -> pd.DataFrame:

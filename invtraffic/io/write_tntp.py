@@ -1,11 +1,13 @@
 """Write a game as TNTP files, if that format can hold it."""
 
+import re
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from invtraffic.core.arrays import Flags, Indices
+from invtraffic.core.demand import Demand
 from invtraffic.core.errors import InputError
 from invtraffic.core.game import Game
 from invtraffic.core.network import Network
@@ -27,8 +29,8 @@ def write_tntp(game: Game, folder: Path, name: str) -> None:
     vehicles, *others = game.classes
     _require(not others and vehicles.pce == 1 and not vehicles.barred, "vehicle classes")
     zones = ~network.through
-    if game.demands:
-        zones[game.demand.origin] = zones[game.demand.destination] = True
+    for demand in game.demands.values():
+        zones[demand.origin] = zones[demand.destination] = True
     number = _node_numbers(network, zones)
     zone_count = int(number[zones].max(initial=0))
     tags = {
@@ -49,10 +51,10 @@ def write_tntp(game: Game, folder: Path, name: str) -> None:
         link_type=np.nan_to_num(kinds, nan=1).astype(int),
     )
     _write(folder / f"{name}_net.tntp", tags, "~\t" + _rows(links[_HEADER]))
-    if game.demands:
-        total = float(game.demand.volume.sum() + game.demand.intrazonal)
+    for suffix, demand in zip(_suffixes(list(game.demands)), game.demands.values(), strict=True):
+        total = float(demand.volume.sum() + demand.intrazonal)
         tags = {"NUMBER OF ZONES": zone_count, "TOTAL OD FLOW": total}
-        _write(folder / f"{name}_trips.tntp", tags, _trips(game, number))
+        _write(folder / f"{name}_trips{suffix}.tntp", tags, _trips(demand, number))
     x, y = network.coordinates.T
     places = pd.DataFrame({"node": number, "x": x, "y": y}).dropna().sort_values("node")
     if len(places):
@@ -91,13 +93,20 @@ def _node_numbers(network: Network, zones: Flags) -> Indices:
     return np.argsort(np.lexsort((~zones, network.through))) + 1
 
 
-def _trips(game: Game, number: Indices) -> str:
-    demand = game.demand
+def _suffixes(periods: list[str]) -> list[str]:
+    """What tells the trips files apart: the periods' names, as far as file names allow."""
+    names = [re.sub(r"\W+", "-", period)[:40] for period in periods]
+    if len({name.lower() for name in names}) < len(names):
+        names = [f"{number}_{name}" for number, name in enumerate(names, 1)]
+    return [f"_{name}" if len(names) > 1 else "" for name in names]
+
+
+def _trips(demand: Demand, number: Indices) -> str:
     cells = pd.DataFrame(
         {"o": number[demand.origin], "d": number[demand.destination], "volume": demand.volume}
     )
     if demand.intrazonal or not len(demand):
-        home = number[demand.origin[0]] if len(demand) else number[game.network.tail[0]]
+        home = number[demand.origin[0]] if len(demand) else number.min()
         cells = pd.concat(
             [cells, pd.DataFrame({"o": [home], "d": home, "volume": demand.intrazonal})]
         )

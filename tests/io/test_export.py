@@ -11,7 +11,7 @@ from invtraffic.core.family import Family, Parameter
 from invtraffic.core.mixture import Mixture
 from invtraffic.io.write_table import has_formula, write_workbook
 from tests.builders import braess, grid, grid_frames, link_frame, parallel_links, trips
-from tests.io.games import assert_same_game, flows
+from tests.io.games import LINKS, assert_same_game, flows, with_column, write_source
 
 
 def kinked(flow, free_flow_time, capacity, rate):
@@ -69,6 +69,23 @@ def test_tntp_renumbers_nodes_and_keeps_the_equilibrium(tmp_path):
     game = game_from_frames(links, demand, nodes, toll_weight=0.5, distance_weight=1 / 3)
     write_game(game, tmp_path / "new", "tntp")
     assert flows(read_game(tmp_path / "new")) == pytest.approx(flows(game), abs=1e-6)
+
+
+def test_tntp_has_a_trips_file_for_each_period(tmp_path):
+    game = grid(periods={"AM": 1, "16:00/18:00": 2})
+    write_game(game, tmp_path, "tntp")
+    with pytest.raises(InputError, match="--demand"):
+        read_game(tmp_path)
+    evening = read_game(tmp_path, demand=tmp_path / "model_trips_16-00-18-00.tntp")
+    assert flows(evening) == pytest.approx(flows(game, "16:00/18:00"), abs=1e-6)
+
+
+def test_links_open_through_a_use_group_stay_open(tmp_path):
+    links = with_column(LINKS, "allowed_uses", "Motor", "bike", "all")
+    groups = 'use_group,uses\nmotor,"car, bus"\n'
+    game = read_game(write_source(tmp_path, link=links, use_group=groups), demand=trips((1, 2, 1)))
+    write_game(game, tmp_path / "new")
+    assert read_game(tmp_path / "new").network.link_ids.tolist() == ["1", "3"]
 
 
 def test_tntp_refuses_what_it_cannot_hold_and_leaves_nothing(tmp_path):

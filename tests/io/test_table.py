@@ -107,3 +107,20 @@ def test_written_ids_and_numbers_come_back(tmp_path_factory, numbers):
     table = read_table(path, "things", ["link_id", "volume"])
     assert table.ids("link_id").tolist() == ids
     np.testing.assert_array_equal(table.numbers("volume"), numbers)
+
+
+@pytest.mark.parametrize("rows", [0, 3, 60_001])
+def test_written_tables_read_like_those_of_pandas(tmp_path, rows):
+    columns = {
+        "a,b": [np.inf, np.nan, -1e-7],
+        "text": ["null", None, "x\ry"],
+        "flag": [True, False, True],
+        "whole": pd.array([1, None, 2**62], dtype="Int64"),
+        "step": [1, 2, 3],
+    }
+    frame = pd.DataFrame(columns).iloc[np.arange(rows) % 3]
+    for table in (frame, frame[["text"]]):
+        write_table(table, tmp_path / "ours.csv")
+        table.to_csv(tmp_path / "theirs.csv", index=False, lineterminator="\r\n")
+        ours, theirs = (pd.read_csv(tmp_path / name) for name in ("ours.csv", "theirs.csv"))
+        pd.testing.assert_frame_equal(ours, theirs, check_exact=True)
