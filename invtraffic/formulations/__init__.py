@@ -16,6 +16,10 @@ _MODULES = {
     "HighsSolver": "highs",
     "link_times": "latency",
     "link_integrals": "latency",
+    "inverse_vi_model": "imputation",
+    "bilevel_model": "imputation",
+    "weighted_sum_model": "imputation",
+    "hedge_control_model": "hedge_control",
     "wardrop_model": "wardrop",
     "system_optimum_model": "wardrop",
 }

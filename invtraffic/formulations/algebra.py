@@ -19,6 +19,13 @@ def product(matrix: Any, variables: Sequence[Any]) -> list[Any]:
     return [LinearExpression(terms[start:end]) for start, end in pairwise(rows.indptr.tolist())]
 
 
+def combination(matrix: Any, expressions: Sequence[Any]) -> list[Any]:
+    """`matrix @ expressions`, for entries that need not be variables."""
+    rows = csr_array(matrix)
+    terms = [a * expressions[j] for a, j in zip(rows.data.tolist(), rows.indices, strict=True)]
+    return [sum(terms[start:end]) for start, end in pairwise(rows.indptr.tolist())]
+
+
 def dot(weights: Floats, variables: Sequence[Any]) -> Any:
     return product(np.atleast_2d(weights), variables)[0]
 

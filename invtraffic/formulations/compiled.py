@@ -43,6 +43,7 @@ class _Rows:
         self.linear: tuple[list[float], list[int], list[int]] = ([], [], [])
         self.other: tuple[list[float], list[int], list[int]] = ([], [], [])
         self._columns: dict[int, int] = {}
+        self._named: set[int] = set()
         for row, expression in enumerate(expressions):
             self._split(row, expression)
 
@@ -68,12 +69,19 @@ class _Rows:
                     weights.append(factor)
                     rows.append(row)
                     columns.append(self.column(node))
-                elif parts := _as_multiple_of_sum(node):
+                elif parts := self._opened(node) or _as_multiple_of_sum(node):
                     pending.append((factor * parts[0], parts[1]))
                 else:
                     entry = (factor, row, self.tape.walk_expression(node))
                     for cells, cell in zip(self.other, entry, strict=True):
                         cells.append(cell)  # type: ignore[attr-defined]
+
+    def _opened(self, node: Any) -> tuple[float, Any] | None:
+        """A named expression's content, the first time only: the tape shares it after that."""
+        if not node.is_named_expression_type() or id(node) in self._named:
+            return None
+        self._named.add(id(node))
+        return 1.0, [node.expr]
 
 
 def _as_multiple_of_sum(node: Any) -> tuple[float, Any] | None:

@@ -11,8 +11,15 @@ from invtraffic.core.family import Family
 from invtraffic.core.formula import NUMPY, Operations
 from invtraffic.core.latency import Latency
 
-TermParameters = Sequence[Sequence[Sequence[Any]]]
-"""For each term of a latency, rows x parameters: numbers, Pyomo variables or expressions."""
+Constants = Sequence[Sequence[Sequence[Any]]]
+"""For each term of a latency and each of its rows: the free-flow time, the capacity and then the
+parameters, as numbers or as Pyomo variables or expressions."""
+
+
+def own_constants(latency: Latency) -> list[list[list[Any]]]:
+    """The latency's own `Constants`, in which to put variables."""
+    columns = ([term.free_flow_time, term.capacity, term.parameters] for term in latency.terms)
+    return [np.column_stack(parts).tolist() for parts in columns]
 
 
 def _variable_power(base: Any, exponent: Any) -> Any:
@@ -36,47 +43,44 @@ PYOMO: Operations = {
 
 
 def link_times(
-    latency: Latency, flows: Sequence[Any], parameters: TermParameters | None = None
+    latency: Latency, flows: Sequence[Any], constants: Constants | None = None
 ) -> list[Any]:
     """Each link's travel time.
 
     Args:
         latency: The formulas, and the background flow that `flows` ride on.
         flows: For each link, a number or a Pyomo variable or expression, in passenger cars.
-        parameters: What to use in place of the latency's own parameters.
+        constants: What to use in place of the latency's own.
     """
 
-    def time(family: Family, flow: Any, background: float, constants: list[Any]) -> Any:
-        return family.program(()).run([flow + background, *constants], PYOMO)[0]
+    def time(family: Family, flow: Any, background: float, row: Sequence[Any]) -> Any:
+        return family.program(()).run([flow + background, *row], PYOMO)[0]
 
-    return _summed(latency, flows, parameters, time)
+    return _summed(latency, flows, constants, time)
 
 
 def link_integrals(
-    latency: Latency, flows: Sequence[Any], parameters: TermParameters | None = None
+    latency: Latency, flows: Sequence[Any], constants: Constants | None = None
 ) -> list[Any]:
     """Each link's share of the Beckmann potential. The arguments are those of `link_times`."""
 
-    def area(family: Family, flow: Any, background: float, constants: list[Any]) -> Any:
-        below = family.integrate([background, *constants], PYOMO) if background else 0.0
-        return family.integrate([flow + background, *constants], PYOMO) - below
+    def area(family: Family, flow: Any, background: float, row: Sequence[Any]) -> Any:
+        below = family.integrate([background, *row], PYOMO) if background else 0.0
+        return family.integrate([flow + background, *row], PYOMO) - below
 
-    return _summed(latency, flows, parameters, area)
+    return _summed(latency, flows, constants, area)
 
 
 def _summed(
     latency: Latency,
     flows: Sequence[Any],
-    parameters: TermParameters | None,
-    formula: Callable[[Family, Any, float, list[Any]], Any],
+    constants: Constants | None,
+    formula: Callable[[Family, Any, float, Sequence[Any]], Any],
 ) -> list[Any]:
     totals: list[Any] = [0.0] * latency.size
     background = latency.background.tolist()
-    if parameters is None:
-        parameters = [term.parameters.tolist() for term in latency.terms]
-    for term, rows in zip(latency.terms, parameters, strict=True):
-        columns = np.column_stack([term.weight, term.free_flow_time, term.capacity]).tolist()
-        for link, (weight, *constants), row in zip(term.links.tolist(), columns, rows, strict=True):
-            value = formula(term.family, flows[link], background[link], [*constants, *row])
+    for term, rows in zip(latency.terms, constants or own_constants(latency), strict=True):
+        for link, weight, row in zip(term.links.tolist(), term.weight.tolist(), rows, strict=True):
+            value = formula(term.family, flows[link], background[link], row)
             totals[link] = totals[link] + weight * value
     return totals

@@ -20,7 +20,8 @@ from invtraffic.formulations.solver import solve_model
 Tolls: TypeAlias = Mapping[Any, float] | pd.Series | pd.DataFrame | Floats | None
 
 # With MUMPS's own scaling, flows on a city are off by whole vehicles, and take longer.
-_IPOPT_OPTIONS = {"tol": 1e-12, "mumps_scaling": 0, "mumps_permuting_scaling": 0}
+_IPOPT_OPTIONS = {"tol": 1e-9, "mumps_scaling": 0, "mumps_permuting_scaling": 0}
+_START_SHARE = 0.05
 
 
 def wardrop_model(game: Game, period: str | None = None, tolls: Tolls = None) -> Any:
@@ -86,16 +87,20 @@ def _model(game: Game, demand: Demand, objective: str, tolls: Floats) -> tuple[A
         else:
             model.objective = pyo.Objective(expr=total_time + fixed_cost)
     model.dual = pyo.Suffix(direction=pyo.Suffix.IMPORT)
-    model.ipopt_options = dict(_IPOPT_OPTIONS)
+    typical_cost = demand.volume.sum() * network.free_flow_time.mean() / network.link_count
+    model.ipopt_options = {**_IPOPT_OPTIONS, "mu_init": max(float(typical_cost), 0.1)}
     return model, polyhedron
 
 
 def _add_flows(model: Any, game: Game, polyhedron: NodeLink) -> None:
     network = game.network
     model.links = pyo.Set(initialize=network.link_ids.tolist())
-    model.flow = pyo.Var(model.links, domain=pyo.NonNegativeReals, initialize=0.0)
+    # From zero, Ipopt would spend hundreds of iterations on reaching the demand's size.
+    start = _START_SHARE * polyhedron.arrivals.sum()
+    origins = len(np.unique(polyhedron.columns[:, :2], axis=0))
+    model.flow = pyo.Var(model.links, domain=pyo.NonNegativeReals, initialize=start)
     columns = _labels(game, polyhedron.columns, network.link_ids)
-    model.origin_flow = pyo.Var(columns, domain=pyo.NonNegativeReals, initialize=0.0)
+    model.origin_flow = pyo.Var(columns, domain=pyo.NonNegativeReals, initialize=start / max(origins, 1))
     variables = list(model.origin_flow.values())
     rows = _labels(game, polyhedron.rows, network.node_ids)
     balances = zip(product(polyhedron.matrix, variables), polyhedron.arrivals.tolist(), strict=True)

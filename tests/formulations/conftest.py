@@ -4,7 +4,14 @@ from importlib.util import find_spec
 import pytest
 
 
-@pytest.fixture(params=["bundled", "cyipopt", "executable"])
+def pytest_configure(config):
+    # A process keeps the first Ipopt library that it loads, so run these apart from the rest.
+    config.addinivalue_line("markers", "cyipopt: solves through cyipopt")
+
+
+@pytest.fixture(
+    params=["bundled", pytest.param("cyipopt", marks=pytest.mark.cyipopt), "executable"]
+)
 def ipopt(request):
     """Each way to reach Ipopt."""
     if request.param == "cyipopt" and not find_spec("cyipopt"):

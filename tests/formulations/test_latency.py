@@ -30,7 +30,7 @@ def test_parameters_may_be_variables(ipopt):
     flow = np.array([0.0, 8.0, 15.0])
     model = pyo.ConcreteModel()
     model.alpha, model.beta = pyo.Var(initialize=0.15), pyo.Var(initialize=4)
-    times = link_times(latency, flow.tolist(), [[[model.alpha, model.beta]] * 3])
+    times = link_times(latency, flow.tolist(), [[[2.0, 10.0, model.alpha, model.beta]] * 3])
     errors = [time - seen for time, seen in zip(times, latency.time(flow), strict=True)]
     model.objective = pyo.Objective(expr=sum(error**2 for error in errors))
     solve_model(model, ipopt)
