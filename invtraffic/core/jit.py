@@ -18,7 +18,12 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def kernel(function: Function) -> Function:
     """Compile a function of arrays and numbers. It runs without the GIL."""
-    return _compile(function, inline="never")
+    return _compile(function)
+
+
+def leaf(function: Function) -> Function:
+    """Compile a hot function that allocates nothing, and so need count no references."""
+    return _compile(function, _nrt=False)
 
 
 def inlined(function: Function) -> Function:
@@ -26,9 +31,9 @@ def inlined(function: Function) -> Function:
     return _compile(function, inline="always")
 
 
-def _compile(function: Function, inline: str) -> Function:
+def _compile(function: Function, **options: Any) -> Function:
     function.__qualname__ += "_" + _fingerprint(function)
-    compiled = numba.njit(cache=True, nogil=True, error_model="numpy", inline=inline)(function)
+    compiled = numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function)
     return cast(Function, compiled)
 
 

@@ -61,22 +61,27 @@ def assess(
     time, fixed = latency.time(flow), game.fixed_costs()
     tolled = fixed if tolls is None or objective == "system" else fixed + tolls
     costs = time + tolled + (latency.externality(flow) if objective == "system" else 0.0)
-
-    def paid(prices: Floats) -> float:
-        return float((class_flows * np.where(class_flows > 0, prices, 0.0)).sum())
-
-    least, spent = least_costs(costs), paid(costs)
-    relative_gap = float(1 - (volume * least).sum() / spent) if spent > 0 else 0.0
-    # A gap well below zero means that the flows do not carry the demand.
-    converged = abs(relative_gap) <= gap
+    least = least_costs(costs)
+    reached = relative_gap(class_flows, costs, volume, least)
     return Assignment(
-        flow,
-        class_flows,
-        time,
-        least,
-        relative_gap,
-        converged,
-        paid(time + fixed),
-        latency,
-        paid(tolled),
+        flow=flow,
+        class_flows=class_flows,
+        time=time,
+        least_costs=least,
+        relative_gap=reached,
+        # A gap well below zero means that the flows do not carry the demand.
+        converged=abs(reached) <= gap,
+        total_cost=paid(class_flows, time + fixed),
+        latency=latency,
+        fixed_cost=paid(class_flows, tolled),
     )
+
+
+def relative_gap(class_flows: Floats, costs: Floats, volume: Floats, least_costs: Floats) -> float:
+    spent = paid(class_flows, costs)
+    return float(1 - (volume * least_costs).sum() / spent) if spent != 0 else 0.0
+
+
+def paid(flows: Floats, costs: Floats) -> float:
+    """Flows times costs, where a barred link has no flow and an infinite cost."""
+    return float((flows * np.where(flows > 0, costs, 0.0)).sum())

@@ -1,124 +1,200 @@
-"""Equalise the costs of the routes in play, by Newton steps around one cycle at a time."""
+"""Equalise the costs of the routes in play, by Newton steps around one cycle at a time.
+
+Such steps zigzag where cycles share a steep link. So between sweeps each cycle coasts on in the
+direction that it has been moving, as in Nesterov's method, until that stops paying.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from invtraffic.core.arrays import Floats, Indices
-from invtraffic.core.jit import inlined, kernel
+from invtraffic.core.jit import inlined, leaf
 from invtraffic.equilibrium.cycles import Cycles
-from invtraffic.equilibrium.link_costs import (
-    COST,
-    EXACT_AT,
-    FLOW,
-    SLOPE,
-    Curves,
-    evaluate_link,
-    evaluate_links,
-)
+from invtraffic.equilibrium.link_costs import COST, SLOPE, Curves, add_flow, evaluate_links
 
-# A cost follows its slope until the flow has moved by this share.
-_LINEAR_RANGE = 0.02
-_OVER_RELAXATION = 1.5
-_SWEEPS_PER_ROUND = 8
+_ROUNDS = 16
+_SWEEPS_PER_ROUND = 12
+_OVER_RELAXATION = 1.1
+_MOST_MOMENTUM = 0.97
 _RETREATS = 60
 _FLAT = 1e-200
+# Cycle links visited in one compiled call: a fraction of a second, so Ctrl-C is heard.
+_CALL_WORK = 50_000_000
 
 
-@kernel
-def balance_round(cycles: Cycles, route_flow: Floats, state: Floats, curves: Curves) -> float:
-    """Sweep all cycles, then those that keep moving. Returns the excess cost that is left."""
+class _Motion(NamedTuple):
+    moving: Indices  # the cycles that have moved in every sweep of this round
+    cursor: Indices  # by cycle: the pair of routes that takes the next step
+    velocity: Floats  # by cycle
+    drift: Floats  # by link: scratch space
+
+
+def balance(
+    cycles: Cycles, route_flow: Floats, state: Floats, curves: Curves, tolerance: float
+) -> float:
+    """Shift flow until its cost above the cheaper side of its cycles is within `tolerance`.
+
+    Returns that excess cost, which is greater if the rounds ran out.
+    """
     count = len(cycles.offset)
-    moving = np.arange(count).astype(np.uint32)
-    cursor = cycles.members[:count].copy()
-    for sweep in range(_SWEEPS_PER_ROUND + 1):
+    every = np.arange(count, dtype=np.uint32)
+    motion = _Motion(
+        every.copy(), cycles.members[:-1].copy(), np.zeros(count), np.zeros(len(state))
+    )
+    stride = max(1, _CALL_WORK // (len(cycles.links) + 1))
+    age = -_SWEEPS_PER_ROUND  # The first round's long steps say nothing about where to go next.
+    for _ in range(_ROUNDS):
+        motion.moving[:], moving = every, count
+        for first in range(0, _SWEEPS_PER_ROUND, stride):
+            end = min(first + stride, _SWEEPS_PER_ROUND)
+            moving, age = _sweeps(
+                first, end, moving, age, cycles, motion, route_flow, state, curves
+            )
+        excess = _excess_cost(cycles, route_flow, state)
+        if excess <= tolerance:
+            break
+    return excess
+
+
+@leaf
+def _sweeps(
+    first: int,
+    end: int,
+    moving: int,
+    age: int,
+    cycles: Cycles,
+    motion: _Motion,
+    route_flow: Floats,
+    state: Floats,
+    curves: Curves,
+) -> tuple[int, int]:
+    """Some sweeps of a round. `age` counts the sweeps since the motion last stopped."""
+    for sweep in range(first, end):
         relaxation = _OVER_RELAXATION if sweep else 1.0
-        count = _sweep(cycles, moving[:count], cursor, relaxation, route_flow, state, curves)
+        moving = _sweep(cycles, motion, moving, relaxation, route_flow, state, curves)
+        age += 1
+        if age <= 0:
+            motion.velocity[:] = 0.0
+        elif sweep < _SWEEPS_PER_ROUND - 2:
+            momentum = min(_MOST_MOMENTUM, age / (age + 3))
+            if _coast(cycles, motion, moving, momentum, route_flow, state, curves) > 0:
+                motion.velocity[:], age = 0.0, 0
     evaluate_links(state, curves)
-    return _excess_cost(cycles, route_flow, state)
+    return moving, age
 
 
-@kernel
+@leaf
 def _sweep(
     cycles: Cycles,
-    moving: Indices,
-    cursor: Indices,
+    motion: _Motion,
+    moving: int,
     relaxation: float,
     route_flow: Floats,
     state: Floats,
     curves: Curves,
 ) -> int:
-    """Take a step on each cycle, and keep in `moving` those that moved."""
-    sides, links, offset, members, pairs = cycles
+    """Take a step on each moving cycle. Returns how many did move."""
+    sides, links, offset = cycles.sides, cycles.links, cycles.offset
     count = 0
-    for cycle in moving:
+    for cycle in motion.moving[:moving]:
         start, middle, end = sides[2 * cycle], sides[2 * cycle + 1], sides[2 * cycle + 2]
         difference, stiffness = offset[cycle], _FLAT
-        for cell in range(start, middle):
-            difference += state[links[cell], COST]
+        for cell in range(start, end):
+            difference += _sign(cell, middle) * state[links[cell], COST]
             stiffness += state[links[cell], SLOPE]
-        for cell in range(middle, end):
-            difference -= state[links[cell], COST]
-            stiffness += state[links[cell], SLOPE]
-        step, taken = relaxation * difference / stiffness, 0.0
+        wanted, taken = relaxation * difference / stiffness, 0.0
         for _ in range(_RETREATS):
-            step = _transfer(members, pairs, cursor, cycle, step, route_flow)
+            step = _transfer(cycles, motion, cycle, wanted, route_flow)
             if step == 0:
                 break
             taken += step
             after = offset[cycle]
             for cell in range(start, end):
-                link = links[cell]
-                sign = 1.0 if cell < middle else -1.0
-                state[link, FLOW] -= sign * step
-                exact_at = state[link, EXACT_AT]
-                if abs(state[link, FLOW] - exact_at) > _LINEAR_RANGE * exact_at:
-                    evaluate_link(state, curves, link)
-                else:
-                    state[link, COST] -= sign * step * state[link, SLOPE]
-                after += sign * state[link, COST]
+                add_flow(state, curves, links[cell], -_sign(cell, middle) * step)
+                after += _sign(cell, middle) * state[links[cell], COST]
             # A step from a flat part of a curve into a steep one can leave things worse.
-            if after / difference >= -0.9 or abs(after) < 1e-13 * abs(state[links[start], COST]):
+            if after / difference >= -0.9 or abs(after) < 1e-13 * state[links[start], COST]:
                 break
-            step = -taken / 2
-        moving[count] = cycle
+            wanted = -taken / 2
+        motion.velocity[cycle] = motion.velocity[cycle] + taken if taken == wanted else 0.0
+        motion.moving[count] = cycle
         count += taken != 0
     return count
 
 
+@leaf
+def _coast(
+    cycles: Cycles,
+    motion: _Motion,
+    moving: int,
+    momentum: float,
+    route_flow: Floats,
+    state: Floats,
+    curves: Curves,
+) -> float:
+    """Carry on at `momentum` times the velocities. Returns the slope of the potential that way."""
+    sides, links, velocity, drift = cycles.sides, cycles.links, motion.velocity, motion.drift
+    slope = 0.0
+    for cycle in motion.moving[:moving]:
+        wanted = momentum * velocity[cycle]
+        if wanted != 0:
+            step = _transfer(cycles, motion, cycle, wanted, route_flow)
+            velocity[cycle] = step if step == wanted else 0.0
+            slope -= step * cycles.offset[cycle]
+            middle = sides[2 * cycle + 1]
+            for cell in range(sides[2 * cycle], sides[2 * cycle + 2]):
+                drift[links[cell]] -= _sign(cell, middle) * step
+    for link in range(len(drift)):
+        if drift[link] != 0:
+            slope += drift[link] * state[link, COST]
+            add_flow(state, curves, link, drift[link])
+            drift[link] = 0.0
+    return slope
+
+
+@inlined
+def _sign(cell: int, middle: int) -> float:
+    return 1.0 if cell < middle else -1.0
+
+
 @inlined
 def _transfer(
-    members: Indices, pairs: Indices, cursor: Indices, cycle: int, step: float, route_flow: Floats
+    cycles: Cycles, motion: _Motion, cycle: int, step: float, route_flow: Floats
 ) -> float:
     """Move up to `step` from side 0 to side 1, or back if negative. Returns the amount moved."""
-    giver = 0 if step > 0 else 1
-    wanted, moved = abs(step), 0.0
-    first, end = np.int64(members[cycle]), np.int64(members[cycle + 1])
-    # Members are emptied in turn, so few of them are ever split between the sides.
-    pair = np.int64(cursor[cycle])
+    giver = np.uint32(step <= 0)
+    taker = np.uint32(1 - giver)
+    moved = 0.0
+    first, end = np.int64(cycles.members[cycle]), np.int64(cycles.members[cycle + 1])
+    # Pairs are emptied in turn, so few of them are ever split between the sides.
+    pair = np.int64(motion.cursor[cycle])
     for _ in range(end - first):
-        held = route_flow[pairs[pair, giver]]
-        amount = min(held, wanted - moved)
-        route_flow[pairs[pair, giver]] = held - amount
-        route_flow[pairs[pair, 1 - giver]] += amount
-        moved += amount
-        if amount < held:
-            break
-        pair += 1 - 2 * giver
+        source, target = cycles.pairs[pair, giver], cycles.pairs[pair, taker]
+        held, rest = route_flow[source], abs(step) - moved
+        if rest < held:
+            route_flow[source] -= rest
+            route_flow[target] += rest
+            motion.cursor[cycle] = pair
+            return step
+        route_flow[source] = 0.0
+        route_flow[target] += held
+        moved += held
+        pair += 1 if step > 0 else -1
         pair = first if pair == end else end - 1 if pair < first else pair
-    cursor[cycle] = pair
-    return moved if giver == 0 else -moved
+    return moved if step > 0 else -moved
 
 
-@kernel
+@leaf
 def _excess_cost(cycles: Cycles, route_flow: Floats, state: Floats) -> float:
     sides, links, offset, members, pairs = cycles
     excess = 0.0
     for cycle in range(len(offset)):
-        difference = offset[cycle]
-        for cell in range(sides[2 * cycle], sides[2 * cycle + 1]):
-            difference += state[links[cell], COST]
-        for cell in range(sides[2 * cycle + 1], sides[2 * cycle + 2]):
-            difference -= state[links[cell], COST]
-        dearer = 0 if difference > 0 else 1
+        difference, middle = offset[cycle], sides[2 * cycle + 1]
+        for cell in range(sides[2 * cycle], sides[2 * cycle + 2]):
+            difference += _sign(cell, middle) * state[links[cell], COST]
+        dearer, held = np.uint32(difference <= 0), 0.0
         for pair in range(members[cycle], members[cycle + 1]):
-            excess += abs(difference) * route_flow[pairs[pair, dearer]]
+            held += route_flow[pairs[pair, dearer]]
+        excess += abs(difference) * held
     return excess

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from invtraffic.core.arrays import Floats, Indices
-from invtraffic.core.jit import kernel
+from invtraffic.core.jit import kernel, leaf
 from invtraffic.equilibrium.route_trees import LINK, PARENT, Forest, Routes
 from invtraffic.equilibrium.trips import Trips
 
@@ -65,7 +65,7 @@ def find_cycles(
     return Cycles(sides, links[:size], offset, members, pairs)
 
 
-@kernel
+@leaf
 def _trace_to_fork(
     tree: Indices, one: int, other: int, stretch: Indices, uses: Indices
 ) -> tuple[int, int]:

@@ -11,8 +11,8 @@ from invtraffic.core.game import Game
 from invtraffic.core.latency import Latency
 from invtraffic.core.progress import stage
 from invtraffic.core.routes import RouteSet
-from invtraffic.equilibrium.assignment import Assignment, Objective, assess
-from invtraffic.equilibrium.balance import balance_round
+from invtraffic.equilibrium.assignment import Assignment, Objective, assess, paid, relative_gap
+from invtraffic.equilibrium.balance import balance
 from invtraffic.equilibrium.link_costs import (
     COST,
     EXACT_AT,
@@ -27,8 +27,10 @@ if TYPE_CHECKING:
     from invtraffic.equilibrium.sensitivity import Sensitivity
 
 MAX_PASSES = 500
+_STALLED_PASSES = 40
 _SEED_STAGES = 8
-_MAX_ROUNDS = 60
+# A warm start balances no further than this before it looks for new routes.
+_WARM_GAP = 1e-7
 
 
 class Engine:
@@ -75,19 +77,11 @@ class Engine:
             return pool.least_costs(pool.in_graph_order(costs))
 
         try:
-            self._start(gap)
-            passes = 0
-            while True:
-                passes += self._iterate(gap, max_passes - passes)
-                flows = pool.in_network_order(self._reload())
-                answer = assess(
-                    self.game, latency, objective, tolls, flows, self._volume, least_costs, gap
-                )
-                if answer.converged or passes >= max_passes:
-                    return answer
+            flows = pool.in_network_order(self._iterate(gap, max_passes))
         except BaseException:
             pool.clear()  # A pass that stops halfway leaves no routes to start from.
             raise
+        return assess(self.game, latency, objective, tolls, flows, self._volume, least_costs, gap)
 
     def routes(self) -> tuple[RouteSet, Floats]:
         """The routes that the last solve used, and their flows: one split of many that fit."""
@@ -99,35 +93,49 @@ class Engine:
 
         return Sensitivity(self._pool, self._state[:, SLOPE].copy(), self._pce)
 
-    def _start(self, gap: float) -> None:
+    def _iterate(self, target: float, max_passes: int) -> Floats:
+        """Alternate between renewing the routes and balancing them. Returns the class flows."""
+        # Leave room for the rounding by which the final check differs from these.
+        target -= min(target / 2, 1e-14)
+        balanced = self._start(target)
+        gap, ratio, best, best_pass = 1.0, 0.0, np.inf, 0
+        with stage("Solving the equilibrium") as advance:
+            for passes in range(max_passes):
+                if balanced <= target:
+                    # Likely done, and checking costs a third of a renewal.
+                    flows, costs = self._reload(), self._costs()
+                    least_costs = self._pool.least_costs(costs)
+                    if relative_gap(flows, costs, self._volume, least_costs) <= target:
+                        return flows
+                # Routes that save less than the gap now expected only slow the balancing.
+                worth_adding = max(0.8 * gap * ratio, 0.01 * target)
+                least, excess = self._pool.renew(self._costs(), min(gap, 1e-3), worth_adding)
+                previous, gap = gap, excess / (least + excess) if excess > 0 else 0.0
+                advance(f"relative gap {gap:.1e}")
+                best, best_pass = min((best, best_pass), (gap, passes))
+                if gap <= target or passes - best_pass > _STALLED_PASSES:
+                    break
+                # The faster new routes close the gap, the more it pays to balance them finely.
+                ratio = min(gap / previous, 1.0)
+                tolerance = max(gap * max(0.02 * ratio**2, 1e-4), min(0.3 * target, 0.05 * gap))
+                balanced = self._balance(tolerance, least + excess)
+        return self._reload()
+
+    def _start(self, target: float) -> float:
+        """Load the links. Returns the relative gap among the routes in play, if it is known."""
         self._state[:, EXACT_AT] = np.nan
         if self._pool.is_empty:
             self._costs_under(self._pool.seed(self._costs_under, self._volume, _SEED_STAGES))
-            return
-        total = self._total_cost(self._reload())
-        self._balance(max(0.3 * gap, 1e-7) * total)
+            return np.inf
+        flows = self._reload()
+        return self._balance(max(0.3 * target, _WARM_GAP), paid(flows, self._costs()))
 
-    def _iterate(self, target: float, max_passes: int) -> int:
-        """Alternate between renewing the routes and balancing them. Returns the passes made."""
-        gap = 1.0
-        with stage("Solving the equilibrium") as advance:
-            for passes in range(1, max_passes + 1):
-                costs = self._costs()
-                least, excess = self._pool.renew(costs, min(gap, 1e-3), 0.01 * target)
-                total = least + excess
-                gap = excess / total if total > 0 else 0.0
-                advance(f"relative gap {gap:.1e}")
-                if gap <= 0.99 * target:
-                    return passes
-                tolerance = 0.02 * gap * min(1.0, (gap / 1e-3) ** 0.5)
-                self._balance(max(tolerance, min(0.3 * target, 0.05 * gap)) * total)
-        return max_passes
-
-    def _balance(self, tolerance: float) -> None:
+    def _balance(self, tolerance: float, total: float) -> float:
         cycles = self._pool.cycles(self._fixed)
-        for _ in range(_MAX_ROUNDS):
-            if balance_round(cycles, self._pool.routes.flow, self._state, self._curves) < tolerance:
-                break
+        excess = balance(
+            cycles, self._pool.routes.flow, self._state, self._curves, tolerance * total
+        )
+        return excess / total if total > 0 else 0.0
 
     def _reload(self) -> Floats:
         """Load the links afresh from the routes, which clears rounding drift."""
@@ -153,6 +161,3 @@ class Engine:
                 "latency parameters and its toll."
             )
         return costs
-
-    def _total_cost(self, flows: Floats) -> float:
-        return float((flows * np.where(flows > 0, self._costs(), 0.0)).sum())

@@ -5,12 +5,15 @@ from typing import NamedTuple
 import numpy as np
 
 from invtraffic.core.arrays import Floats, Indices
-from invtraffic.core.jit import inlined, kernel
+from invtraffic.core.jit import inlined, kernel, leaf
 from invtraffic.core.latency import Latency
 from invtraffic.equilibrium.machine_code import call_family, family_address
 
 FLOW, COST, SLOPE, EXACT_AT = range(4)
-"""Columns of a link's state. Between evaluations the cost follows the slope."""
+"""Columns of a link's state."""
+
+# A cost follows its slope until the flow has moved by this share.
+_LINEAR_RANGE = 0.02
 
 
 class Curves(NamedTuple):
@@ -55,7 +58,7 @@ def _sort_rows(links: Indices, link_count: int) -> tuple[Indices, Indices]:
     return starts[:-1], slots
 
 
-@inlined
+@leaf
 def evaluate_link(state: Floats, curves: Curves, link: int) -> None:
     flow = max(state[link, FLOW], 0.0)
     load = flow + curves.background[link]
@@ -74,7 +77,16 @@ def evaluate_link(state: Floats, curves: Curves, link: int) -> None:
     state[link, EXACT_AT] = state[link, FLOW]
 
 
-@kernel
+@inlined
+def add_flow(state: Floats, curves: Curves, link: int, amount: float) -> None:
+    state[link, FLOW] += amount
+    if abs(state[link, FLOW] - state[link, EXACT_AT]) > _LINEAR_RANGE * state[link, EXACT_AT]:
+        evaluate_link(state, curves, link)
+    else:
+        state[link, COST] += amount * state[link, SLOPE]
+
+
+@leaf
 def evaluate_links(state: Floats, curves: Curves) -> None:
     """Make the cost exact wherever the flow has moved. An `EXACT_AT` of NaN forces it."""
     for link in range(len(state)):

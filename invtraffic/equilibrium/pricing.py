@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from invtraffic.core.arrays import Floats, Indices
-from invtraffic.core.jit import kernel
+from invtraffic.core.jit import kernel, leaf
 from invtraffic.equilibrium.distances import distance_table, find_distances
 from invtraffic.equilibrium.graph import Graph
 from invtraffic.equilibrium.route_trees import LINK, PARENT, Forest, Routes, graft
@@ -87,7 +87,7 @@ def price_routes(
     return totals[0], totals[1]
 
 
-@kernel
+@leaf
 def _carry_over(
     trips: Trips,
     source: int,
@@ -147,7 +147,7 @@ def _mark_shortest_prefixes(
     shortest_prefix[origin], node_signature[origin] = 0, 0
 
 
-@kernel
+@leaf
 def _add_routes(
     graph: Graph,
     trips: Trips,

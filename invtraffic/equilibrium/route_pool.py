@@ -45,6 +45,7 @@ class RoutePool:
     def clear(self) -> None:
         self.forest = plant_forest(len(self.trips.origin))
         self.routes = empty_routes(len(self.demand), 0)
+        self._spare = empty_routes(len(self.demand), 0)
 
     @property
     def is_empty(self) -> bool:
@@ -89,7 +90,10 @@ class RoutePool:
         old, starts = self.routes, self.trips.commodities
         held = old.end[starts[1:] - 1] - old.first[starts[:-1]]
         offsets = starts + np.append(0, np.cumsum(held, dtype=np.int64))
-        self.routes = empty_routes(len(self.demand), offsets[-1])
+        # Two buffers take turns, as fresh memory costs a third of a pass in page faults.
+        if len(self._spare.flow) < offsets[-1]:
+            self._spare = empty_routes(len(self.demand), offsets[-1] * 3 // 2)
+        self.routes, self._spare = self._spare, old
         parts = self._price(self.batches, costs, old, offsets, keep_within, add_beyond)
         return sum(least for least, _ in parts), sum(excess for _, excess in parts)
 
