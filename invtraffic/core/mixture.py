@@ -113,7 +113,8 @@ def _factored(values: Floats) -> tuple[float, Floats]:
 def _distinct_layouts(terms: Sequence[Term], linear: list[int]) -> tuple[list[Term], list[int]]:
     """The terms that differ in more than weights and linear parameters, with those at zero."""
     known: dict[bytes, int] = {}
-    layouts, layout_of = [], []
+    layouts: list[Term] = []
+    layout_of = []
     for term in terms:
         parameters = term.parameters.copy()
         parameters[:, linear] = 0.0

@@ -112,7 +112,7 @@ class _LogNormal:
         self._correlation = correlation
 
     def sample(self, random: Generator, state: int) -> Floats:
-        errors = self._correlation.colour(random.standard_normal(self._centre.shape[1]))
+        errors = self._correlation.colour(random.standard_normal(len(self._centre[state])))
         return np.exp(self._centre[state] + self._scale[state] * errors)
 
     def log_likelihood(self, cost: Floats) -> Floats:

@@ -45,6 +45,9 @@ def simulate(
     table = pd.DataFrame(first.measures, columns=list(MEASURES))
     table.insert(0, "step", steps)
     problems = model.unconverged(reference.worst_gap, *(run.verdict.worst_gap for run in runs))
+    fields: dict[str, Any] = {**first.details, **reference.costs}
+    if replications > 1:
+        fields |= _spread(steps, runs)
     return SimulatedLearning(
         converged=not problems,
         problems=problems,
@@ -55,7 +58,7 @@ def simulate(
         complete_learning=first.verdict.complete_learning,
         total_cost=float(table["cost"].iloc[-1]),
         excess_cost=first.verdict.excess_cost,
-        **(first.details | reference.costs | (_spread(steps, runs) if runs[1:] else {})),
+        **fields,
     )
 
 
