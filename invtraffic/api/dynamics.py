@@ -1,0 +1,114 @@
+"""What `hedge` and `control` read alike: routes, rates, tolls and the starting play."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from invtraffic.core.arrays import Floats
+from invtraffic.core.errors import InputError
+from invtraffic.core.game import Game
+from invtraffic.core.routes import RouteSet
+from invtraffic.io.handover import handed_table
+from invtraffic.io.pair_tables import pair_schedules, read_rate_table, table_epsilon
+from invtraffic.io.period_tables import read_period_tolls, rows_of_period
+from invtraffic.io.play import read_start, started
+from invtraffic.io.route_table import given_routes, read_route_table
+from invtraffic.io.table import Table
+from invtraffic.learning.hedge.populations import Populations, Schedules, pair_table
+from invtraffic.learning.hedge.references import solve_references
+from invtraffic.learning.hedge.result import Setting
+from invtraffic.learning.hedge.shortest_routes import shortest_routes
+from invtraffic.learning.hedge.simulation import Chance
+from invtraffic.learning.hedge.size import require_room
+from invtraffic.options.hedge import HedgeOptions
+
+
+@dataclass(frozen=True)
+class _Tables:
+    routes: Table | None
+    rates: Table | None
+    start: Table | None
+    tolls: dict[str, Floats]
+
+
+def read_settings(game: Game, options: HedgeOptions) -> list[Setting]:
+    """Each period, ready to play."""
+    game.require_demand()
+    for period, demand in game.demands.items():
+        if not len(demand):
+            where = f" in period {period}" if period else ""
+            raise InputError(f"No trip leaves its zone{where}, so nobody has a route to learn.")
+    pairs = sum(map(len, game.demands.values()))
+    require_room(game, options.horizon, pairs * (options.shortest_routes or 1))
+    by_table = options.routes is not None and options.shortest_routes is None
+    tables = _Tables(
+        read_route_table(handed_table(options.routes, "routes")) if by_table else None,
+        None if options.rates is None else read_rate_table(options.rates),
+        None if options.start is None else read_start(handed_table(options.start, "play")),
+        read_period_tolls(options.tolls, game),
+    )
+    settings, routes = [], 0
+    for period in game.demands:
+        settings.append(_setting(game, period, options, tables))
+        routes += len(settings[-1].populations.routes)
+        require_room(game, options.horizon, routes)
+    return settings
+
+
+def all_pairs(game: Game) -> pd.DataFrame:
+    return pd.concat([pair_table(game, demand) for demand in game.demands.values()])
+
+
+def _setting(game: Game, period: str, options: HedgeOptions, tables: _Tables) -> Setting:
+    demand, tolls, notes = game.demands[period], tables.tolls[period], []
+    routes: RouteSet | None = None
+    ids: Any = None
+    if tables.routes is not None:
+        routes, ids, unused = given_routes(rows_of_period(tables.routes, period), game, demand)
+        require_room(game, options.horizon, len(routes))
+        if unused:
+            notes.append(f"{unused:,} of the given routes serve no demand, and were left out.")
+    elif options.shortest_routes:
+        routes = shortest_routes(game, demand, options.shortest_routes)
+    cap = options.route_cap if routes is None else None
+    references = solve_references(game, period, tolls, options.gap, options.threads, cap)
+    routes = routes or references.tied
+    assert routes is not None
+    if ids is None:
+        ids = pd.Index(np.arange(1, len(routes) + 1).astype(str), dtype=str)
+
+    natural = references.natural_rate(demand.volume * game.pce(demand))
+    rate = natural if options.rate is None else options.rate
+    schedules, epsilon = Schedules.common(len(demand), rate, options.decay), options.epsilon
+    if tables.rates is not None:
+        table = rows_of_period(tables.rates, period)
+        pairs = pair_table(game, demand)
+        schedules = pair_schedules(table, pairs, all_pairs(game), rate, options.decay)
+        epsilon = table_epsilon(table) if epsilon is None else epsilon
+    weight = np.zeros(len(routes))
+    populations = Populations(game, demand, routes, ids, schedules, epsilon or 0.0, tolls, weight)
+    if tables.start is not None:
+        populations = started(populations, rows_of_period(tables.start, period))
+    notes += _rate_notes(populations, options)
+    setting = Setting(period, populations, references, _chance(options, period))
+    return replace(setting, notes=tuple(map(setting.about, notes)))
+
+
+def _chance(options: HedgeOptions, period: str) -> Chance:
+    """A period draws the same numbers whether or not the others are played."""
+    return Chance(options.noise, options.players, (options.seed, *period.encode()))
+
+
+def _rate_notes(populations: Populations, options: HedgeOptions) -> list[str]:
+    schedules, notes = populations.schedules, []
+    unlisted = np.count_nonzero((schedules.kind == 0) & (np.diff(populations.starts) > 1))
+    formula = f"{schedules.rate[0]:.6g} * t^-{schedules.decay[0]:g}"
+    if options.rates is not None and unlisted:
+        notes.append(f"{unlisted:,} players have no rate in the table, and learn at {formula}.")
+    elif options.rates is None and options.rate is None:
+        notes.append(f"The rate is {formula}, from the mean cost of a trip. Set it with --rate.")
+    if (schedules.rate < 0).any() or (schedules.listed < 0).any():
+        notes.append("Some rates are negative: those players move toward costlier routes.")
+    return notes

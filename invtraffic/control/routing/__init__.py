@@ -1,0 +1,1 @@
+"""Route a share of the traffic while the rest learns by Hedge."""

@@ -1,0 +1,174 @@
+"""The cost of a plan, and its gradient by the adjoint method.
+
+A plan acts on the learners only through its link flows, so the gradient is a price for each step
+and link: the marginal cost now, plus what the learners' response will cost later.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from invtraffic.control.routing.choices import Choices, Problem
+from invtraffic.core.arrays import Floats
+from invtraffic.core.jit import inlined, kernel
+from invtraffic.equilibrium.link_costs import COST, FLOW, SLOPE, Curves, evaluate_link
+from invtraffic.learning.hedge.update import project
+
+_WORK_PER_CALL = 20_000_000
+
+
+class Path(NamedTuple):
+    """What the forward pass leaves for the backward one, with a row for each step."""
+
+    share: Floats  # by option
+    flow: Floats  # by link, like the rest
+    time: Floats
+    slope: Floats
+
+    @classmethod
+    def blank(cls, choices: Choices) -> "Path":
+        steps, links = len(choices.rates), len(choices.base)
+        return cls(np.empty((steps, len(choices.weight))), *np.empty((3, steps, links)))
+
+
+def spans(choices: Choices) -> Iterator[tuple[int, int]]:
+    """Runs of steps that are short enough for one compiled call."""
+    steps, work = len(choices.rates), len(choices.links) + 20 * len(choices.base)
+    length = max(1, _WORK_PER_CALL // work)
+    return ((first, min(first + length, steps)) for first in range(0, steps, length))
+
+
+def link_loads(choices: Choices, plan: Floats) -> Floats:
+    """Steps x links: the authority's flow."""
+    loads = np.zeros((len(plan), len(choices.base)))
+    for first, end in spans(choices):
+        _load_steps(choices, plan[first:end], loads[first:end])
+    return loads
+
+
+def forward(problem: Problem, loads: Floats, path: Path) -> float:
+    """Fill `path`. Returns the total cost, but for the fixed costs of the authority's own flow."""
+    choices, weight = problem.choices, problem.choices.weight.copy()
+    return sum(
+        play_steps(choices, problem.times, loads, path, weight, *span) for span in spans(choices)
+    )
+
+
+def backward(problem: Problem, path: Path) -> Floats:
+    """Steps x links: the gradient of the total cost in the authority's link flows."""
+    choices = problem.choices
+    price, adjoint = np.empty_like(path.flow), np.zeros(len(choices.weight))
+    for span in reversed(list(spans(choices))):
+        _price_steps(choices, path, adjoint, price, *span)
+    return price
+
+
+@inlined
+def option_sum(choices: Choices, option: int, values: Floats) -> float:
+    total = 0.0
+    for cell in range(choices.cells[option], choices.cells[option + 1]):
+        total += values[choices.links[cell]]
+    return total
+
+
+@inlined
+def add_along(choices: Choices, option: int, amount: float, values: Floats) -> None:
+    if amount != 0:
+        for cell in range(choices.cells[option], choices.cells[option + 1]):
+            values[choices.links[cell]] += amount
+
+
+@kernel
+def _load_steps(choices: Choices, plan: Floats, loads: Floats) -> None:
+    for step in range(len(plan)):
+        load = loads[step]
+        for option in range(plan.shape[1]):
+            add_along(choices, option, plan[step, option], load)
+
+
+@kernel
+def load_learners(choices: Choices, weight: Floats, share: Floats, flow: Floats) -> float:
+    """Set the shares from the weights, and add all but the authority's flow. Returns its fixed
+    cost."""
+    flow += choices.base
+    cost = choices.base_cost
+    for group in range(len(choices.selfish)):
+        first, end = choices.groups[group], choices.groups[group + 1]
+        project(weight, share, first, end, choices.epsilon)
+        for option in range(first, end):
+            amount = choices.selfish[group] * share[option]
+            add_along(choices, option, amount, flow)
+            cost += amount * choices.fixed_cost[option]
+    return cost
+
+
+@kernel
+def evaluate(curves: Curves, flow: Floats, cost: Floats, slope: Floats) -> None:
+    """The costs and slopes at one step's link flows."""
+    state = np.empty((len(flow), 4))
+    for link in range(len(flow)):
+        state[link, FLOW] = flow[link]
+        evaluate_link(state, curves, link)
+        cost[link], slope[link] = state[link, COST], state[link, SLOPE]
+
+
+@kernel
+def learn(choices: Choices, step: int, time: Floats, weight: Floats) -> None:
+    for group in range(len(choices.selfish)):
+        rate = choices.rates[step, choices.kind[group]]
+        for option in range(choices.groups[group], choices.groups[group + 1]):
+            weight[option] -= rate * (
+                choices.fixed_loss[option] + option_sum(choices, option, time)
+            )
+
+
+@kernel
+def play_steps(
+    choices: Choices, times: Curves, loads: Floats, path: Path, weight: Floats, first: int, end: int
+) -> float:
+    cost = 0.0
+    for step in range(first, end):
+        flow, time = path.flow[step], path.time[step]
+        for link in range(len(flow)):
+            flow[link] = loads[step, link]
+        paid = load_learners(choices, weight, path.share[step], flow)
+        evaluate(times, flow, time, path.slope[step])
+        for link in range(len(flow)):
+            paid += flow[link] * time[link]
+        cost += paid
+        learn(choices, step, time, weight)
+    return cost
+
+
+@kernel
+def _price_steps(
+    choices: Choices, path: Path, adjoint: Floats, prices: Floats, first: int, end: int
+) -> None:
+    """`adjoint` is the gradient of all later costs in the next step's weights."""
+    epsilon = choices.epsilon
+    for step in range(end - 1, first - 1, -1):
+        price, share, flow = prices[step], path.share[step], path.flow[step]
+        price.fill(0.0)
+        for group in range(len(choices.selfish)):
+            rate = choices.rates[step, choices.kind[group]]
+            for option in range(choices.groups[group], choices.groups[group + 1]):
+                add_along(choices, option, -rate * adjoint[option], price)
+        for link in range(len(price)):
+            delayed = price[link] + flow[link]
+            response = delayed * path.slope[step, link] if flow[link] > 0 else 0.0
+            price[link] = path.time[step, link] + response
+        for group in range(len(choices.selfish)):
+            options = range(choices.groups[group], choices.groups[group + 1])
+            total, mass = 0.0, 0.0
+            for option in options:
+                if share[option] > 0:
+                    own = choices.fixed_cost[option] + option_sum(choices, option, price)
+                    adjoint[option] += choices.selfish[group] * (share[option] + epsilon) * own
+                    total += adjoint[option]
+                    mass += share[option] + epsilon
+            for option in options:
+                if share[option] > 0:
+                    adjoint[option] -= (share[option] + epsilon) * total / mass
+                elif epsilon > 0:
+                    adjoint[option] = 0.0

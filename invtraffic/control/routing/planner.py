@@ -1,0 +1,113 @@
+"""Make plans by one of the three methods, once or again and again, and play them out."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from invtraffic.control.routing.adjoint import Path, forward
+from invtraffic.control.routing.choices import Problem
+from invtraffic.control.routing.descent import descend, plan_cost, stationarity_gap
+from invtraffic.control.routing.greedy import plan_greedily
+from invtraffic.core.arrays import Floats
+from invtraffic.learning.hedge.populations import Populations
+from invtraffic.learning.hedge.simulation import Chance, Trajectory, simulate
+from invtraffic.options.control import ControlOptions
+
+
+@dataclass(eq=False)
+class Planner:
+    """Plans for one controlled share, and keeps count of how well they were solved.
+
+    Attributes:
+        populations: At the first step.
+        share: By population.
+        options: The method, its tolerance, and when to plan again.
+        hint: Steps x routes: flows that the adjoint method starts from, if nothing beats them.
+        greedy: The first greedy plan, by route, if one was made.
+    """
+
+    populations: Populations
+    share: Floats
+    options: ControlOptions
+    hint: Floats | None = None
+    greedy: Floats | None = None
+    gap: float = 0.0
+    iterations: int = 0
+    plans: int = 0
+    failures: list[str] = field(default_factory=list)
+
+    def play(self, chance: Chance) -> Trajectory:
+        """Simulate the horizon. Each plan sees the learners' present play, and none of chance."""
+        options, first = self.options, self.populations.step
+        every = options.replan_every or (1 if options.lookahead else options.horizon)
+        flows = np.empty((0, 0))
+
+        def policy(row: int, weight: Floats) -> Floats:
+            nonlocal flows
+            if row % every == 0:
+                steps = min(options.lookahead or options.horizon, options.horizon - row)
+                if row:
+                    self.hint = flows[np.minimum(np.arange(every, every + steps), len(flows) - 1)]
+                flows = self._plan(self.populations.advanced(weight.copy(), first + row), steps)
+            return flows[row % every]
+
+        played = simulate(self.populations, options.horizon, chance, self.share, policy)
+        self.hint = None
+        return played
+
+    def _plan(self, populations: Populations, steps: int) -> Floats:
+        options, problem = self.options, Problem.of(populations, self.share, steps)
+        self.plans += 1
+        if options.method == "pyomo":
+            return self._solve_program(populations, problem)
+        plan = plan_greedily(problem, options.tolerance, options.max_iterations)
+        if options.method == "adjoint":
+            if self.plans == 1 and steps == options.horizon:
+                self.greedy = (
+                    problem.route_flows(plan.flows) if plan.gap <= options.tolerance else None
+                )
+            start = self._best_start(problem, plan.flows)
+            plan = descend(problem, start, options.tolerance, options.max_iterations)
+        self._record(plan.gap, plan.iterations)
+        if not plan.gap <= options.tolerance:
+            self.failures.append(
+                f"The {options.method} plan stopped at a gap of {plan.gap:.1e} after "
+                f"{plan.iterations:,} iterations, short of --tolerance {options.tolerance:g}."
+            )
+        return problem.route_flows(plan.flows)
+
+    def _best_start(self, problem: Problem, greedy: Floats) -> Floats:
+        """The cheapest of the greedy plan, no control and the hint, which descent then beats."""
+        starts, path = [greedy, imitation(problem)], Path.blank(problem.choices)
+        if self.hint is not None:
+            starts.append(problem.plan_of(self.hint[: problem.horizon]))
+        return min(starts, key=lambda flows: plan_cost(problem, flows, path))
+
+    def _solve_program(self, populations: Populations, problem: Problem) -> Floats:
+        from invtraffic.control.routing.program import solve_program
+
+        options = self.options
+        flows, iterations, failure = solve_program(
+            populations, self.share, problem.horizon, options.ipopt, options.max_iterations
+        )
+        plan, path = problem.plan_of(flows), Path.blank(problem.choices)
+        gap = stationarity_gap(problem, plan, path, plan_cost(problem, plan, path))
+        self._record(gap, iterations)
+        if failure or not gap <= options.tolerance:
+            missed = (
+                f"Ipopt's plan has a gap of {gap:.1e}, above --tolerance {options.tolerance:g}."
+            )
+            self.failures.append(failure or missed)
+        return flows
+
+    def _record(self, gap: float, iterations: int) -> None:
+        self.gap, self.iterations = max(self.gap, gap), self.iterations + iterations
+
+
+def imitation(problem: Problem) -> Floats:
+    """The plan that splits as the learners do, and so costs the same as no control."""
+    choices = problem.choices
+    everyone = choices._replace(selfish=choices.selfish + choices.controlled)
+    path = Path.blank(choices)
+    forward(replace(problem, choices=everyone), np.zeros_like(path.flow), path)
+    return path.share * problem.option_mass

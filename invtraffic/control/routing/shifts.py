@@ -1,0 +1,86 @@
+"""Move the authority's flow between options, on a quadratic model of the links' costs."""
+
+import numpy as np
+
+from invtraffic.control.routing.adjoint import option_sum
+from invtraffic.control.routing.choices import Choices
+from invtraffic.core.arrays import Floats, Indices
+from invtraffic.core.jit import inlined, kernel
+
+
+@kernel
+def excess_cost(choices: Choices, plan: Floats, price: Floats) -> float:
+    """What one step's plan costs at `price`, above its cheapest options."""
+    excess = 0.0
+    for group in range(len(choices.controlled)):
+        least, paid = np.inf, 0.0
+        for option in range(choices.groups[group], choices.groups[group + 1]):
+            cost = choices.fixed_cost[option] + option_sum(choices, option, price)
+            least, paid = min(least, cost), paid + cost * plan[option]
+        excess += paid - least * choices.controlled[group]
+    return excess
+
+
+@inlined
+def _move(
+    choices: Choices, option: int, amount: float, price: Floats, curvature: Floats, load: Floats
+) -> None:
+    for cell in range(choices.cells[option], choices.cells[option + 1]):
+        link = choices.links[cell]
+        load[link] += amount
+        price[link] += amount * curvature[link]
+
+
+@inlined
+def _difference(
+    choices: Choices, one: int, other: int, price: Floats, curvature: Floats, marks: Indices
+) -> tuple[float, float]:
+    """How much dearer `one` is, and how fast that falls. `marks` holds `other` on its links."""
+    gain, stiffness, shared = choices.fixed_cost[one] - choices.fixed_cost[other], 0.0, 0.0
+    for cell in range(choices.cells[other], choices.cells[other + 1]):
+        link = choices.links[cell]
+        marks[link] = other
+        gain -= price[link]
+        stiffness += curvature[link]
+    for cell in range(choices.cells[one], choices.cells[one + 1]):
+        link = choices.links[cell]
+        gain += price[link]
+        stiffness += curvature[link]
+        shared += curvature[link] if marks[link] == other else 0.0
+    return gain, stiffness - 2 * shared
+
+
+@kernel
+def shift(
+    choices: Choices, plan: Floats, load: Floats, price: Floats, curvature: Floats, sweeps: int
+) -> None:
+    """Lower price·Δ + ½ curvature·Δ² over one step's link flows, by exact pairwise moves.
+
+    The first sweep visits every group, and the later ones those that it left split or moved.
+    """
+    marks = np.full(len(price), len(plan), np.uint64)
+    active, count = np.arange(len(choices.controlled)), len(choices.controlled)
+    for _ in range(sweeps):
+        kept = 0
+        for group in active[:count]:
+            options = range(choices.groups[group], choices.groups[group + 1])
+            best, least, moved = np.uint64(0), np.inf, False
+            for option in options:
+                cost = choices.fixed_cost[option] + option_sum(choices, option, price)
+                if cost < least:
+                    best, least = option, cost
+            for option in options:
+                if plan[option] > 0 and option != best:
+                    moved = True
+                    gain, stiffness = _difference(choices, option, best, price, curvature, marks)
+                    if gain > 0:
+                        whole = stiffness * plan[option] <= gain
+                        amount = plan[option] if whole else gain / stiffness
+                        plan[option] -= amount
+                        plan[best] += amount
+                        _move(choices, option, -amount, price, curvature, load)
+                        _move(choices, best, amount, price, curvature, load)
+            if moved:
+                active[kept] = group
+                kept += 1
+        count = kept

@@ -1,0 +1,1 @@
+"""Design tolls: marginal, of least revenue, or the best on chosen links."""

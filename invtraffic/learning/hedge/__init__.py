@@ -1,0 +1,1 @@
+"""Hedge dynamics: simulate them, and estimate their rates from play."""

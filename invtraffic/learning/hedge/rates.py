@@ -1,0 +1,191 @@
+"""Estimate learning rates from play, and label the answer."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtrit
+
+from invtraffic.core.arrays import Floats
+from invtraffic.core.result import Result
+from invtraffic.learning.hedge.divergence import Model
+from invtraffic.learning.hedge.estimator import (
+    StepFits,
+    choose_model,
+    power_fits,
+    prediction_table,
+    step_fits,
+)
+from invtraffic.learning.hedge.play import Play
+from invtraffic.learning.hedge.step_fit import INFORMATION, MISFIT, RATE, SPARE, STATUSES
+from invtraffic.options.rates import RatesOptions
+
+# No estimate is surer than the arithmetic behind it.
+_ROUNDING = 1e-7
+_FEWEST_MOVES = 5.0
+_STEP_NOTES = {
+    "toward costlier routes": "went toward costlier routes, so their rates are negative",
+    "equal losses": "had equal losses on all routes, so they show no rate",
+    "unbounded": "ended on a single route, which a whole range of rates would explain",
+    "next step missing": "lead to a step that is missing",
+}
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class RatesResult(Result):
+    """Learning rates. Intervals are 95%, and what the play does not determine is blank.
+
+    Attributes:
+        rates: For the `step` model, the `rate` of the move out of each `step`, and its `status`.
+            For `power`, the same as `players`.
+        players: Each player's `rate` and `decay`.
+        fitted: Each recorded `share`, and the one `estimated` from the step before by that model.
+        predictions: The mean `divergence` of each `method` on held-out steps, against `horizon`.
+        routes: Those of the `hedge` or `control` result that gave the play.
+        model: `step` or `power`.
+        epsilon: The smoothing of the entropy.
+        gain: 1, unless the shares hold sampling error.
+        identified: Whether the play shows any rate.
+        estimated_players: How many players have an estimate in `rates`.
+    """
+
+    rates: pd.DataFrame
+    players: pd.DataFrame
+    fitted: pd.DataFrame
+    predictions: pd.DataFrame
+    routes: pd.DataFrame | None = None
+    model: str
+    epsilon: float
+    gain: float
+    identified: bool
+    estimated_players: int
+
+    def headline(self) -> dict[str, str]:
+        lines = {"Players with an estimate": f"{self.estimated_players:,} of {len(self.players):,}"}
+        if self.players["decay"].notna().any():
+            rate, decay = self.players["rate"].median(), self.players["decay"].median()
+            lines["Median schedule"] = f"{rate:.6g} * t^{-decay:.6g}"
+        if len(self.predictions):
+            scores = self.predictions.tail(3)
+            each = zip(scores["method"], scores["divergence"], strict=True)
+            label = f"Divergence at horizon {scores['horizon'].iloc[0]}"
+            lines[label] = ", ".join(f"{method} {value:.2g}" for method, value in each)
+        return lines
+
+    def preview(self) -> pd.DataFrame:
+        hidden = ["rate_std_error", "decay_std_error", "epsilon"]
+        return self.rates.drop(columns=hidden, errors="ignore").head(12)
+
+    def handover(self) -> dict[str, str]:
+        return {"rates": "rates"} | ({} if self.routes is None else {"routes": "routes"})
+
+
+def estimate_rates(play: Play, options: RatesOptions) -> RatesResult:
+    records = play.records
+    model = choose_model(records, options.epsilon, options.gain)
+    steps = step_fits(records, model.epsilon)
+    fits, predicted = power_fits(records, steps, model)
+    players, moves = _player_table(play, fits, model), _step_table(play, steps, fits, model)
+    rates = moves if options.model == "step" else players
+    estimated = len(rates.loc[rates["rate"].notna(), list(play.players)].drop_duplicates())
+    return RatesResult(
+        converged=True,
+        problems=() if estimated else (_why_nothing(moves),),
+        notes=_notes(moves, players, model, options),
+        rates=rates,
+        players=players,
+        fitted=_fitted_table(play, fits, predicted),
+        predictions=prediction_table(records, steps, model, options.holdout, options.ahead),
+        model=options.model,
+        epsilon=model.epsilon,
+        gain=model.gain,
+        identified=estimated > 0,
+        estimated_players=estimated,
+    )
+
+
+def _interval(name: str, value: Floats, variance: Floats, freedom: Floats) -> dict[str, Floats]:
+    """Student's interval. With nothing left over to show the noise, there is none."""
+    error = np.where(freedom >= 1, np.hypot(np.sqrt(variance), _ROUNDING * value), np.nan)
+    levels, level = np.unique(np.nan_to_num(freedom).clip(1, 200).round(1), return_inverse=True)
+    reach = stdtrit(levels, 0.975)[level] * (error + (name == "decay") * _ROUNDING)
+    return {
+        f"{name}_std_error": error,
+        f"{name}_lower": value - reach,
+        f"{name}_upper": value + reach,
+    }
+
+
+def _player_table(play: Play, fits: pd.DataFrame, model: Model) -> pd.DataFrame:
+    columns = {name: fits[name].to_numpy() for name in ("rate", "decay")}
+    for name in ("rate", "decay"):
+        freedom = np.minimum(fits[f"{name}_moves"].clip(lower=_FEWEST_MOVES), fits["freedom"] - 2)
+        variance = fits[f"{name}_variance"].to_numpy()
+        columns |= _interval(name, columns[name], variance, np.asarray(freedom))
+    return play.players.assign(**columns, divergence=fits["divergence"], epsilon=model.epsilon)
+
+
+def _step_table(play: Play, steps: StepFits, fits: pd.DataFrame, model: Model) -> pd.DataFrame:
+    """The noise is judged by what single steps leave unexplained or, failing that, the model."""
+    turns = np.delete(np.arange(len(play.records.step)), play.records.turns[1:] - 1)
+    player, estimates = play.turn_player[turns], steps.estimates[turns]
+    known = ~np.isnan(estimates[:, RATE])
+    misfit, spare = (
+        np.bincount(player[known], estimates[known, column].clip(0), len(fits))
+        for column in (MISFIT, SPARE)
+    )
+    own = spare >= np.maximum(fits["freedom"] / 3, 1)
+    freedom = np.where(own, spare, fits["freedom"] - 2)
+    noise = 2 * np.where(own, misfit, fits["divergence"]) / np.maximum(freedom, 1)
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        variance = noise[player] / estimates[:, INFORMATION]
+    table = play.players.take(player).reset_index(drop=True)
+    return table.assign(
+        step=play.records.step[turns],
+        rate=estimates[:, RATE],
+        **_interval("rate", estimates[:, RATE], variance, freedom[player]),
+        status=pd.array(STATUSES, dtype=str).take(steps.status[turns]),
+        epsilon=model.epsilon,
+    )
+
+
+def _fitted_table(play: Play, fits: pd.DataFrame, predicted: Floats) -> pd.DataFrame:
+    turn = np.repeat(np.arange(len(play.records.step)), np.diff(play.records.cells))
+    player = play.turn_player[turn]
+    columns = {
+        **{name: ids.array.take(player) for name, ids in play.players.items()},
+        "step": play.records.step[turn],
+        "route": play.route_ids.array.take(play.route),
+        "share": play.records.share,
+        "estimated": np.where(fits["rate"].notna().to_numpy()[player], predicted, np.nan),
+    }
+    return pd.DataFrame(columns, copy=False)
+
+
+def _why_nothing(moves: pd.DataFrame) -> str:
+    if moves["rate"].notna().any():
+        return "No player's moves determine both a rate and a decay. Use --model step."
+    counts = moves["status"].value_counts()
+    reasons = [f"{count:,} moves {_STEP_NOTES[str(status)]}" for status, count in counts.items()]
+    return f"No rate is identified: {'; '.join(reasons) or 'no player has two steps'}."
+
+
+def _notes(
+    moves: pd.DataFrame, players: pd.DataFrame, model: Model, options: RatesOptions
+) -> tuple[str, ...]:
+    counts = moves["status"].value_counts()
+    notes = [
+        f"{counts[status]:,} of {len(moves):,} moves {text}."
+        for status, text in _STEP_NOTES.items()
+        if status in counts and moves["rate"].notna().any()
+    ]
+    if options.model == "power" and 0 < (blank := players["rate"].isna().sum()) < len(players):
+        notes.append(f"The moves of {blank:,} players do not determine a rate and a decay.")
+    if options.epsilon is None and model.epsilon:
+        notes.append(f"Some shares are zero, so the entropy is smoothed: ε = {model.epsilon:.6g}.")
+    if options.gain is None and model.gain < 1:
+        notes.append(
+            f"The shares seem to hold sampling error. The power model allows for it, with a gain "
+            f"of {model.gain:g}; one-step rates cannot."
+        )
+    return tuple(notes)

@@ -1,0 +1,51 @@
+"""The equilibrium and the optimum that play is measured against, and the routes that they give."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from invtraffic.core.arrays import Floats
+from invtraffic.core.demand import Demand
+from invtraffic.core.game import Game
+from invtraffic.core.routes import RouteSet
+from invtraffic.equilibrium.assignment import Assignment, Objective
+from invtraffic.equilibrium.engine import Engine
+from invtraffic.equilibrium.solution import unconverged
+from invtraffic.equilibrium.tied_routes import choice_costs, tied_routes, union
+
+
+@dataclass(frozen=True, eq=False)
+class References:
+    """Both solutions of one period, on the whole network.
+
+    Attributes:
+        equilibrium: Under the tolls.
+        optimum: Which ignores them.
+        tied: The routes that tie for shortest at either, if they were asked for.
+        problems: A sentence for each solve that missed its gap.
+    """
+
+    equilibrium: Assignment
+    optimum: Assignment
+    tied: RouteSet | None
+    problems: tuple[str, ...]
+
+    def natural_rate(self, mass: Floats) -> float:
+        """One over the mean cost of a trip: a rate that suits any unit of cost."""
+        cost = float(mass @ self.equilibrium.least_costs)
+        return float(np.sum(mass)) / cost if cost > 0 else 1.0
+
+
+def solve_references(
+    game: Game, period: str, tolls: Floats, gap: float, threads: int, route_cap: int | None
+) -> References:
+    demand: Demand = game.demands[period]
+    engine, solved, tied = Engine(game, demand, threads), [], []
+    objectives: tuple[Objective, ...] = ("user", "system")
+    for objective in objectives:
+        solved.append(engine.solve(objective=objective, tolls=tolls, gap=gap))
+        if route_cap:
+            costs = choice_costs(game, solved[-1], objective, tolls)
+            tied.append(tied_routes(engine, costs, route_cap, gap))
+    problems = tuple(text for each in solved for text in unconverged({period: each}, gap))
+    return References(solved[0], solved[1], union(tied) if tied else None, problems)

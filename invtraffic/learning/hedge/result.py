@@ -1,0 +1,178 @@
+"""Simulate Hedge in every period, and measure play against the equilibrium."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from invtraffic.core.arrays import Floats
+from invtraffic.core.executor import Executor
+from invtraffic.core.game import Game
+from invtraffic.core.result import Result
+from invtraffic.learning.hedge import tables
+from invtraffic.learning.hedge.behaviour import Behaviour, judge
+from invtraffic.learning.hedge.populations import Populations, pair_table
+from invtraffic.learning.hedge.references import References
+from invtraffic.learning.hedge.simulation import Chance, Trajectory, simulate
+from invtraffic.options.hedge import HedgeOptions
+
+
+@dataclass(frozen=True, eq=False)
+class Setting:
+    """One period, ready to play."""
+
+    period: str
+    populations: Populations
+    references: References
+    chance: Chance
+    notes: tuple[str, ...] = ()
+
+    def about(self, sentence: str) -> str:
+        several = len(self.populations.game.demands) > 1
+        return f"Period {self.period}: {sentence}" if several else sentence
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class HedgeResult(Result):
+    """Simulated play. Costs are sums over the periods, without added tolls.
+
+    Attributes:
+        routes: Each route's zones and `links`.
+        route_flows: The vehicles on every route at every step.
+        steps: Each step's `cost`, that cost over the equilibrium's, the potential above its
+            minimum, the relative gap within the route sets, and the mean `regret` of a trip.
+        play: Shares and losses of the players that have a choice, for `rates`.
+        players: Each population's zones, volume, first rate, equilibrium cost and final regret.
+        player_costs: At each step, the cost of a trip of each player that has a choice, and that
+            cost over its equilibrium cost.
+        mean_cost: Over the steps.
+        final_cost: At the last step.
+        equilibrium_cost: On the whole network.
+        optimum_cost: On the whole network.
+        potential_gap: The last step's potential above its minimum.
+        regret: What a trip lost in a step, on average, against its best single route in hindsight.
+        behaviour: `settled`, `settling` or `cycling`, judged without noise and sampling.
+        cycles: Whether that is `cycling`.
+        epsilon: The smoothing that was used.
+    """
+
+    routes: pd.DataFrame
+    route_flows: pd.DataFrame
+    steps: pd.DataFrame
+    play: pd.DataFrame
+    players: pd.DataFrame
+    player_costs: pd.DataFrame
+    mean_cost: float
+    final_cost: float
+    equilibrium_cost: float
+    optimum_cost: float
+    potential_gap: float
+    regret: float
+    behaviour: str
+    cycles: bool
+    epsilon: float
+
+    def headline(self) -> dict[str, str]:
+        return {
+            "Play": f"{self.behaviour} after {self.steps['step'].nunique():,} steps on "
+            f"{len(self.routes):,} routes",
+            "Mean cost": f"{self.mean_cost:,.8g}",
+            "Final cost": f"{self.final_cost:,.8g}",
+            "Equilibrium cost": f"{self.equilibrium_cost:,.8g}",
+            "Potential above its minimum": f"{self.potential_gap:.3g}",
+            "Regret of a trip": f"{self.regret:.3g}",
+        }
+
+    def preview(self) -> pd.DataFrame:
+        return tables.some_steps(self.steps)
+
+    def handover(self) -> dict[str, str]:
+        return {"routes": "routes", "play": "play"}
+
+
+def play_hedge(
+    game: Game, settings: Sequence[Setting], options: HedgeOptions, executor: Executor
+) -> HedgeResult:
+    answers = executor.map(_play_period, options.horizon, settings, "Playing periods")
+    parts, behaviours = zip(*answers, strict=True)
+    joined = tables.join_periods(game, parts)
+    joined["regret"] /= sum(setting.populations.mass.sum() for setting in settings)
+    names = {behaviour.name for behaviour in behaviours}
+    return HedgeResult(
+        converged=not joined["problems"],
+        game=game,
+        behaviour=next(name for name in ("cycling", "settling", "settled") if name in names),
+        cycles="cycling" in names,
+        epsilon=settings[0].populations.epsilon,
+        **joined,
+    )
+
+
+def _cycle_notes(setting: Setting, behaviour: Behaviour) -> tuple[str, ...]:
+    if behaviour.name != "cycling":
+        return ()
+    period = f", every {behaviour.period} steps" if behaviour.period else ""
+    advice = "A lower --rate or a higher --decay lets it settle."
+    return (setting.about(f"Play cycles instead of settling{period}. {advice}"),)
+
+
+def _play_period(horizon: int, setting: Setting) -> tuple[dict[str, Any], Behaviour]:
+    populations, references = setting.populations, setting.references
+    behaviour = judge(simulate(populations, horizon).flow) if setting.chance else None
+    played = simulate(populations, horizon, setting.chance)
+    behaviour = behaviour or judge(played.flow)
+    trip_cost = populations.total(played.drawn * played.route_cost)
+    hindsight = populations.least(np.cumsum(played.route_cost, axis=0))
+    regret = (np.cumsum(trip_cost, axis=0) - hindsight) / np.arange(1, horizon + 1)[:, None]
+    steps = _step_table(setting, played, trip_cost, regret)
+    players = pair_table(populations.game, populations.demand).assign(
+        volume=populations.demand.volume,
+        first_rate=populations.schedules.at(populations.step, 1)[0, populations.schedules.kind],
+        equilibrium_cost=references.equilibrium.least_costs,
+        regret=regret[-1],
+    )
+    chosen = tables.choosers(populations)
+    relative = _ratio(trip_cost[:, chosen], references.equilibrium.least_costs[chosen])
+    costs = {"cost": trip_cost[:, chosen], "relative_cost": relative}
+    names = {"player": players["player"].take(chosen)}
+    return {
+        "problems": references.problems,
+        "notes": (*setting.notes, *_cycle_notes(setting, behaviour)),
+        "routes": tables.route_table(populations),
+        "route_flows": tables.route_flow_table(populations, played),
+        "steps": steps,
+        "play": tables.play_table(populations, played),
+        "players": players,
+        "player_costs": tables.by_step(populations.step, names, costs),
+        "mean_cost": float(played.cost.mean()),
+        "final_cost": float(played.cost[-1]),
+        "equilibrium_cost": references.equilibrium.total_cost,
+        "optimum_cost": references.optimum.total_cost,
+        "potential_gap": float(steps["potential_gap"].iloc[-1]),
+        "regret": float(regret[-1] @ populations.mass),
+    }, behaviour
+
+
+def _step_table(
+    setting: Setting, played: Trajectory, trip_cost: Floats, regret: Floats
+) -> pd.DataFrame:
+    populations, equilibrium = setting.populations, setting.references.equilibrium
+    mass, latency = populations.mass, populations.game.network.latency
+    fixed = played.drawn @ (mass[populations.owner] * populations.fixed_cost)
+    potential = latency.integral(played.flow).sum(axis=1) + fixed + played.flow @ populations.tolls
+    columns = {
+        "step": populations.step + np.arange(len(played.cost)),
+        "cost": played.cost,
+        "relative_cost": _ratio(played.cost, equilibrium.total_cost),
+        "potential_gap": potential - equilibrium.beckmann,
+        "relative_gap": 1 - _ratio(populations.least(played.route_cost) @ mass, trip_cost @ mass),
+        "regret": regret @ mass / mass.sum(),
+    }
+    return pd.DataFrame(columns)
+
+
+def _ratio(cost: Floats, reference: Floats | float) -> Floats:
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.where(cost == reference, 1.0, cost / reference)

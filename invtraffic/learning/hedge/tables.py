@@ -1,0 +1,88 @@
+"""A trajectory as tables, in the user's own ids."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from invtraffic.core.arrays import Floats, Indices
+from invtraffic.core.game import NO_PERIOD, Game
+from invtraffic.learning.hedge.populations import Populations, pair_table
+from invtraffic.learning.hedge.simulation import Trajectory
+
+
+def by_step(first: int, ids: Mapping[str, Any], values: Mapping[str, Floats]) -> pd.DataFrame:
+    """A long table of steps x items `values`, where `ids` name the items."""
+    steps, items = next(iter(values.values())).shape
+    item = np.tile(np.arange(items), steps)
+    columns = {
+        "step": np.repeat(np.arange(first, first + steps), items),
+        **{name: labels.array.take(item) for name, labels in ids.items()},
+        **{name: cells.ravel() for name, cells in values.items()},
+    }
+    return pd.DataFrame(columns, copy=False)
+
+
+def route_table(populations: Populations) -> pd.DataFrame:
+    table = populations.routes.table(populations.game, populations.demand)
+    return table.assign(route_id=populations.route_ids)
+
+
+def route_flow_table(
+    populations: Populations, played: Trajectory, controlled_share: Floats | float = 0.0
+) -> pd.DataFrame:
+    """Flows in vehicles."""
+    demand, owner = populations.demand, populations.owner
+    flows = {
+        "selfish": played.drawn * ((1 - controlled_share) * demand.volume)[owner],
+        "controlled": played.controlled / populations.game.pce(demand)[owner],
+    }
+    return by_step(populations.step, {"route_id": populations.route_ids}, flows)
+
+
+def choosers(populations: Populations) -> Indices:
+    """The populations that have more than one route."""
+    return np.flatnonzero(np.diff(populations.starts) > 1)
+
+
+def play_table(populations: Populations, played: Trajectory) -> pd.DataFrame:
+    """What `rates` reads. A population with one route has no choice to record."""
+    routes = np.flatnonzero(np.isin(populations.owner, choosers(populations)))
+    players = pair_table(populations.game, populations.demand)["player"]
+    ids = {
+        "player": players.take(populations.owner[routes]),
+        "route": populations.route_ids[routes],
+    }
+    values = {"share": played.share, "loss": played.loss}
+    if played.drawn is not played.share:
+        values["drawn"] = played.drawn
+    if played.loss is not played.route_cost:
+        values["true_cost"] = played.route_cost
+    table = by_step(populations.step, ids, {name: all[:, routes] for name, all in values.items()})
+    return table[["player", "step", "route", *values]]
+
+
+def some_steps(steps: pd.DataFrame) -> pd.DataFrame:
+    """A few rows of a table of steps, at growing intervals."""
+    first, count = steps["step"].min(), steps["step"].nunique()
+    shown = 3 if len(steps) > count else 8
+    return steps[steps["step"].isin(first - 1 + np.geomspace(1, count, shown).round())]
+
+
+def join_periods(game: Game, parts: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """Stack each period's tables, and add up its numbers. What some period lacks is left out."""
+    joined: dict[str, Any] = {}
+    for name, value in parts[0].items():
+        values = [part[name] for part in parts if name in part]
+        if len(values) < len(parts):
+            continue
+        if not isinstance(value, pd.DataFrame):
+            joined[name] = sum(values[1:], value)
+        elif len(parts) > 1:
+            joined[name] = game.stack_periods(dict(zip(game.demands, values, strict=True)))
+        else:
+            joined[name] = value
+            if (period := next(iter(game.demands))) != NO_PERIOD:
+                value.insert(0, "period", pd.array([period], dtype=str).repeat(len(value)))
+    return joined
