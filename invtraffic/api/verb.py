@@ -7,13 +7,15 @@ from functools import wraps
 from os import PathLike
 from pathlib import Path
 from time import perf_counter
-from typing import Any, TypeVar, get_args, get_type_hints
+from typing import Any, TypeVar, cast, get_args, get_type_hints
 
+from invtraffic.api.running import executor_for
 from invtraffic.core.errors import InputError, SolveError
 from invtraffic.core.result import Result
 from invtraffic.io.handover import handed_table
 from invtraffic.io.result_folder import StoredResult, check_folder, save_result
 from invtraffic.io.scenario import resolve
+from invtraffic.options.run import RunOptions
 from invtraffic.options.schema import Options, is_file, recorded
 from invtraffic.options.verbs import VERBS
 
@@ -22,6 +24,7 @@ Work = Callable[[Any, Any], Answer]
 
 _SOURCE = "A data folder, scenario file, example name, game, or an earlier result or its folder."
 _NOT_CONVERGED = "A solve stopped short of its tolerance."
+_RESUMED = "Resumed an interrupted run, whose finished tasks ({:,}) are not in the time taken."
 
 
 def verb(
@@ -32,7 +35,7 @@ def verb(
     `work` gets a SOURCE that is neither a scenario nor an example's name. An earlier result stands
     for its game; with `keep_results`, `work` gets the result or its folder as it is.
     """
-    schema = VERBS[name].schema
+    schema = cast(type[RunOptions], VERBS[name].schema)
     files = [entry.name for entry in fields(schema) if is_file(entry) and entry.name != "out"]
 
     def decorate(work: Work[Answer]) -> Callable[..., Answer]:
@@ -47,7 +50,6 @@ def verb(
             out = _checked_out(values.get("out"), work, inputs)
 
             def finish(result: Answer, *problems: str) -> Answer:
-                on_reading = () if result.game is None else result.game.notes
                 result = replace(
                     result,
                     verb=name,
@@ -55,19 +57,20 @@ def verb(
                     seconds=perf_counter() - start,
                     options=options.record(),
                     problems=tuple(result.problems) or problems,
-                    notes=tuple(dict.fromkeys([*on_reading, *result.notes])),
+                    notes=_notes(result, executor.reused),
                 )
                 if out is not None:
                     save_result(result, out, inputs)
                 return result
 
-            try:
-                result = work(data, options)
-            except SolveError as error:
-                if isinstance(error.result, Result):
-                    error.result = finish(error.result, str(error))  # type: ignore[arg-type]
-                raise
-            result = finish(result) if result.converged else finish(result, _NOT_CONVERGED)
+            with executor_for(options) as executor:
+                try:
+                    result = work(data, options)
+                except SolveError as error:
+                    if isinstance(error.result, Result):
+                        error.result = finish(error.result, str(error))  # type: ignore[arg-type]
+                    raise
+                result = finish(result) if result.converged else finish(result, _NOT_CONVERGED)
             if result.problems:
                 raise SolveError(" ".join(result.problems), result)
             return result
@@ -77,6 +80,12 @@ def verb(
         return function
 
     return decorate
+
+
+def _notes(result: Result, reused: int) -> tuple[str, ...]:
+    on_reading = () if result.game is None else result.game.notes
+    resumed = [_RESUMED.format(reused)] if reused else []
+    return tuple(dict.fromkeys([*on_reading, *result.notes, *resumed]))
 
 
 def _paths(*values: Any) -> list[Path]:

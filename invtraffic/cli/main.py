@@ -2,29 +2,35 @@
 
 import gc
 import os
-import signal
 import sys
 from collections.abc import Sequence
 from io import TextIOWrapper
-from threading import Timer
-from typing import Annotated, Any, NoReturn
+from typing import Annotated, NoReturn
 
 import typer
 
 from invtraffic.cli.examples import examples
 from invtraffic.cli.export import export
+from invtraffic.cli.interrupt import INTERRUPTED, leave_soon_after_ctrl_c
 from invtraffic.cli.printing import print_error
 from invtraffic.cli.verbs import add_verb
 from invtraffic.core.errors import InputError, SolveError
 from invtraffic.options.verbs import VERBS
 from invtraffic.version import __version__
 
-UNTRUSTWORTHY, BAD_INPUT, INTERRUPTED = 1, 2, 130
-_SECONDS_TO_WIND_DOWN = 1.0
+UNTRUSTWORTHY, BAD_INPUT = 1, 2
+_THREAD_COUNTS = (
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "OMP_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+)
 
 
 def main() -> NoReturn:
-    signal.signal(signal.SIGINT, _interrupt)
+    leave_soon_after_ctrl_c()
+    # Before numpy loads, so that no BLAS starts a pool of threads, here or in an Ipopt executable.
+    os.environ.update(dict.fromkeys(_THREAD_COUNTS, "1"))
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     # Importing and tearing down numba and pandas would spend much of a short run in the collector.
@@ -109,11 +115,3 @@ def run(
             "Add one, or give the verb in place of `run`."
         )
     raise typer.Exit(run_command([verb, scenario, *context.args]))
-
-
-def _interrupt(*_: Any) -> NoReturn:
-    """Unwind, but leave anyway if a library swallows the interrupt or a thread keeps working."""
-    deadline = Timer(_SECONDS_TO_WIND_DOWN, os._exit, [INTERRUPTED])
-    deadline.daemon = True
-    deadline.start()
-    raise KeyboardInterrupt

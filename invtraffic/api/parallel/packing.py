@@ -1,0 +1,74 @@
+"""Pickles that name their networks instead of holding them, and that need none of a user's code."""
+
+import pickle
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from io import BytesIO
+from typing import Any
+
+from invtraffic.core.family import Family
+from invtraffic.core.formula import Node, Symbol, trace
+from invtraffic.core.network import Network
+
+# Earlier protocols make read-only arrays writable, for which numba would compile anew.
+PROTOCOL = 5
+
+
+@dataclass(frozen=True)
+class _Traced:
+    """A formula as its expression tree. Unlike copies of a lambda, copies of it are equal."""
+
+    node: Node
+
+    def __call__(self, *inputs: Any) -> Symbol:
+        return Symbol(self.node)
+
+
+def portable(family: Family) -> Family:
+    """The same family, with the user's functions replaced by what they compute."""
+
+    def formula(function: Any) -> Any:
+        if function is None or getattr(function, "__module__", "") == "invtraffic.core.families":
+            return function
+        return _Traced(trace(function, family.inputs))
+
+    return replace(family, time=formula(family.time), integral=formula(family.integral))
+
+
+class Catalogue:
+    """The networks and families that both ends of a pickle know."""
+
+    def __init__(self, networks: Mapping[int, Network] | None = None) -> None:
+        self.networks = dict(networks or {})
+        self._families: dict[Family, Family] = {}
+
+    def enter(self, value: Any) -> None:
+        """Take note of a value that will be asked for by its reference."""
+        if isinstance(value, Family):
+            self._families[portable(value)] = value
+        elif isinstance(value, Network) and value not in self.networks.values():
+            self.networks[len(self.networks)] = value
+
+    def reference(self, value: Any) -> Any:
+        if isinstance(value, Family):
+            copy = portable(value)
+            return (copy.name, copy.time, copy.parameters, copy.integral)
+        if isinstance(value, Network):
+            return next((key for key, known in self.networks.items() if known is value), None)
+        return None
+
+    def pack(self, value: Any, kind: Any = pickle.Pickler) -> bytes:
+        stream = BytesIO()
+        references = {"persistent_id": staticmethod(self.reference)}
+        type("Packer", (kind,), references)(stream, PROTOCOL).dump(value)
+        return stream.getvalue()
+
+    def unpack(self, data: bytes) -> Any:
+        references = {"persistent_load": staticmethod(self._referred_to)}
+        return type("Unpacker", (pickle.Unpickler,), references)(BytesIO(data)).load()
+
+    def _referred_to(self, reference: Any) -> Any:
+        if isinstance(reference, int):
+            return self.networks[reference]
+        family = Family(*reference)
+        return self._families.setdefault(family, family)
