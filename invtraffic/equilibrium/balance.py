@@ -13,14 +13,14 @@ from invtraffic.core.jit import inlined, leaf
 from invtraffic.equilibrium.cycles import Cycles
 from invtraffic.equilibrium.link_costs import COST, SLOPE, Curves, add_flow, evaluate_links
 
-_ROUNDS = 16
 _SWEEPS_PER_ROUND = 12
 _OVER_RELAXATION = 1.1
-_MOST_MOMENTUM = 0.97
 _RETREATS = 60
 _FLAT = 1e-200
 # Cycle links visited in one compiled call: a fraction of a second, so Ctrl-C is heard.
 _CALL_WORK = 50_000_000
+# Rounds times cycle links: some seconds, after which new routes get their turn.
+_MOST_WORK = 50_000_000
 
 
 class _Motion(NamedTuple):
@@ -31,7 +31,7 @@ class _Motion(NamedTuple):
 
 
 def balance(
-    cycles: Cycles, route_flow: Floats, state: Floats, curves: Curves, tolerance: float
+    cycles: Cycles, route_flow: Floats, state: Floats, curves: Curves, tolerance: float, rounds: int
 ) -> float:
     """Shift flow until its cost above the cheaper side of its cycles is within `tolerance`.
 
@@ -44,7 +44,7 @@ def balance(
     )
     stride = max(1, _CALL_WORK // (len(cycles.links) + 1))
     age = -_SWEEPS_PER_ROUND  # The first round's long steps say nothing about where to go next.
-    for _ in range(_ROUNDS):
+    for _ in range(min(rounds, 16 + _MOST_WORK // (len(cycles.links) + 4000))):
         motion.moving[:], moving = every, count
         for first in range(0, _SWEEPS_PER_ROUND, stride):
             end = min(first + stride, _SWEEPS_PER_ROUND)
@@ -77,7 +77,7 @@ def _sweeps(
         if age <= 0:
             motion.velocity[:] = 0.0
         elif sweep < _SWEEPS_PER_ROUND - 2:
-            momentum = min(_MOST_MOMENTUM, age / (age + 3))
+            momentum = age / (age + 3)
             if _coast(cycles, motion, moving, momentum, route_flow, state, curves) > 0:
                 motion.velocity[:], age = 0.0, 0
     evaluate_links(state, curves)

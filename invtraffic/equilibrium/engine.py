@@ -29,8 +29,11 @@ if TYPE_CHECKING:
 MAX_PASSES = 500
 _STALLED_PASSES = 40
 _SEED_STAGES = 8
+_USUAL_ROUNDS = 12
 # A warm start balances no further than this before it looks for new routes.
 _WARM_GAP = 1e-7
+# Rounding blurs gaps smaller than this.
+_NOISE = 1e-14
 
 
 class Engine:
@@ -96,9 +99,9 @@ class Engine:
     def _iterate(self, target: float, max_passes: int) -> Floats:
         """Alternate between renewing the routes and balancing them. Returns the class flows."""
         # Leave room for the rounding by which the final check differs from these.
-        target -= min(target / 2, 1e-14)
+        target -= min(target / 2, _NOISE)
         balanced = self._start(target)
-        gap, ratio, best, best_pass = 1.0, 0.0, np.inf, 0
+        gap, ratio, best, best_pass, rounds = 1.0, 0.0, np.inf, 0, _USUAL_ROUNDS
         with stage("Solving the equilibrium") as advance:
             for passes in range(max_passes):
                 if balanced <= target:
@@ -118,7 +121,10 @@ class Engine:
                 # The faster new routes close the gap, the more it pays to balance them finely.
                 ratio = min(gap / previous, 1.0)
                 tolerance = max(gap * max(0.02 * ratio**2, 1e-4), min(0.3 * target, 0.05 * gap))
-                balanced = self._balance(tolerance, least + excess)
+                balanced = self._balance(tolerance, least + excess, rounds)
+                # The routes are there, but balancing them is stiff work.
+                if balanced > max(0.1 * gap, _NOISE):
+                    rounds *= 2
         return self._reload()
 
     def _start(self, target: float) -> float:
@@ -128,12 +134,14 @@ class Engine:
             self._costs_under(self._pool.seed(self._costs_under, self._volume, _SEED_STAGES))
             return np.inf
         flows = self._reload()
-        return self._balance(max(0.3 * target, _WARM_GAP), paid(flows, self._costs()))
+        return self._balance(
+            max(0.3 * target, _WARM_GAP), paid(flows, self._costs()), _USUAL_ROUNDS
+        )
 
-    def _balance(self, tolerance: float, total: float) -> float:
+    def _balance(self, tolerance: float, total: float, rounds: int) -> float:
         cycles = self._pool.cycles(self._fixed)
         excess = balance(
-            cycles, self._pool.routes.flow, self._state, self._curves, tolerance * total
+            cycles, self._pool.routes.flow, self._state, self._curves, tolerance * total, rounds
         )
         return excess / total if total > 0 else 0.0
 

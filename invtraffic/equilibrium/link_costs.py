@@ -79,7 +79,7 @@ def evaluate_link(state: Floats, curves: Curves, link: int) -> None:
 
 @inlined
 def add_flow(state: Floats, curves: Curves, link: int, amount: float) -> None:
-    state[link, FLOW] += amount
+    state[link, FLOW] = max(state[link, FLOW] + amount, 0.0)
     if abs(state[link, FLOW] - state[link, EXACT_AT]) > _LINEAR_RANGE * state[link, EXACT_AT]:
         evaluate_link(state, curves, link)
     else:

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from invtraffic import Family, InputError, Parameter, game_from_frames
@@ -61,7 +61,10 @@ def test_closed_forms(game, objective, flows, total):
     assert answer.total_cost == pytest.approx(total, abs=1e-6)
 
 
-@settings(max_examples=150)
+@settings(max_examples=60)
+@example(111, "user")  # an empty link of power 0.5, whose slope is infinite
+@example(187, "system")  # two cycles that share a link far steeper than the rest
+@example(1114, "user")  # a link that is almost flat
 @given(st.integers(0, 10**6), st.sampled_from(["user", "system"]))
 def test_awkward_networks_reach_an_equilibrium(seed, objective):
     game = awkward_game(seed)
