@@ -4,6 +4,8 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
+from queue import Empty, SimpleQueue
+from threading import Thread
 from time import monotonic, sleep
 from typing import Any
 from uuid import uuid4
@@ -22,6 +24,7 @@ from invtraffic.version import __version__
 SECONDS_TO_CONNECT = 3.0
 SECONDS_WITHOUT_WORKERS = 20.0
 _SECONDS_BETWEEN_ROLL_CALLS = 1.0
+_SECONDS_TO_ANSWER = 60.0
 _POLL = 0.005
 _EXAMPLE = "such as tcp://host:8786"
 _RESUME = "Run the same command again to go on from the tasks that were saved."
@@ -48,13 +51,33 @@ def _connect(scheduler: Any, stack: ExitStack) -> Client:
         )
     try:
         with stage("Connecting to Dask"):
-            client = Client(scheduler, timeout=SECONDS_TO_CONNECT, set_as_default=False)
-    except (OSError, ValueError, RuntimeError, AssertionError) as error:
+            client = _new_client(scheduler)
+    except Exception as error:  # Another kind of server can make Dask raise anything.
         raise InputError(
             f"--scheduler: No Dask scheduler answers at {scheduler!r} ({error}). Start one with "
             f"`dask scheduler`, and give the address that it prints, {_EXAMPLE}."
         ) from None
     stack.callback(client.close)
+    return client
+
+
+def _new_client(scheduler: Any) -> Client:
+    """Dask's own timeout does not cover a port that accepts the call and then says nothing."""
+    outcome: SimpleQueue[Any] = SimpleQueue()
+
+    def connect() -> None:
+        try:
+            outcome.put(Client(scheduler, timeout=SECONDS_TO_CONNECT, set_as_default=False))
+        except Exception as error:
+            outcome.put(error)
+
+    Thread(target=connect, daemon=True).start()
+    try:
+        client = outcome.get(timeout=2 * SECONDS_TO_CONNECT)
+    except Empty:
+        raise TimeoutError("the port is open, but silent") from None
+    if isinstance(client, Exception):
+        raise client
     return client
 
 
@@ -126,7 +149,7 @@ class DaskExecutor(Executor):
         client = self._client
         if client.status != "running":
             raise ConnectionError
-        return client.cluster is not None or bool(client.nthreads())
+        return client.cluster is not None or bool(client.nthreads(callback_timeout=_SECONDS_TO_ANSWER))
 
 
 def _on_worker(name: str) -> Callable[..., Any]:
