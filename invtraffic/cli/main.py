@@ -5,15 +5,15 @@ import os
 import sys
 from collections.abc import Sequence
 from io import TextIOWrapper
-from typing import Annotated, NoReturn
+from typing import NoReturn
 
-import typer
+import click
 
 from invtraffic.cli.examples import examples
 from invtraffic.cli.export import export
 from invtraffic.cli.interrupt import INTERRUPTED, leave_soon_after_ctrl_c
 from invtraffic.cli.printing import print_error
-from invtraffic.cli.verbs import add_verb
+from invtraffic.cli.verbs import VerbCommand
 from invtraffic.core.errors import InputError, SolveError
 from invtraffic.options.verbs import VERBS
 from invtraffic.version import __version__
@@ -43,10 +43,11 @@ def main() -> NoReturn:
 def run_command(arguments: Sequence[str]) -> int:
     """Run one command line, and return its exit status."""
     try:
-        _application(arguments)(list(arguments), prog_name="invtraffic")
-    except SystemExit as end:
-        return int(end.code or 0)
-    except KeyboardInterrupt:
+        return _application.main(list(arguments), "invtraffic", standalone_mode=False) or 0
+    except click.ClickException as error:
+        error.show()
+        return error.exit_code
+    except (KeyboardInterrupt, click.Abort):
         return INTERRUPTED
     except SolveError as error:
         print_error("No trustworthy answer", str(error))
@@ -62,50 +63,16 @@ def run_command(arguments: Sequence[str]) -> int:
             "Error", f"{error.filename}: {error.strerror}." if error.filename else str(error)
         )
         return BAD_INPUT
-    return 0
 
 
-def _application(arguments: Sequence[str]) -> typer.Typer:
-    application = typer.Typer(
-        add_completion=False,
-        no_args_is_help=True,
-        rich_markup_mode=None,
-        pretty_exceptions_enable=False,
-        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-        epilog="Start with: invtraffic fit city",
-    )
-    application.callback()(_root)
-    for verb in VERBS.values():
-        add_verb(application, verb, with_options=verb.name in arguments)
-    passes_options_on = {"allow_extra_args": True, "ignore_unknown_options": True}
-    application.command(context_settings=passes_options_on)(run)
-    application.command()(export)
-    application.command()(examples)
-    return application
+@click.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
+@click.argument("scenario")
+@click.pass_context
+def run(context: click.Context, scenario: str) -> int:
+    """Run a scenario with its own verb. That verb's options may follow.
 
-
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        typer.echo(f"invtraffic {__version__}")
-        raise typer.Exit
-
-
-def _root(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
-    ] = False,
-) -> None:
-    """Estimation, learning and control in congestion games.
-
-    Exit status: 0 done, 1 no trustworthy answer, 2 bad input.
+    SCENARIO is a scenario file, or an example's name.
     """
-
-
-def run(
-    context: typer.Context,
-    scenario: Annotated[str, typer.Argument(help="A scenario file, or an example's name.")],
-) -> None:
-    """Run a scenario with its own verb. That verb's options may follow."""
     from invtraffic.io.scenario import scenario_chain
 
     verb = next((link.verb for link in scenario_chain(scenario) if link.verb), None)
@@ -114,4 +81,23 @@ def run(
             f'{scenario}: `run` needs a scenario with a line such as verb = "solve". '
             "Add one, or give the verb in place of `run`."
         )
-    raise typer.Exit(run_command([verb, scenario, *context.args]))
+    return run_command([verb, scenario, *context.args])
+
+
+class _InGivenOrder(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+@click.group(
+    cls=_InGivenOrder,
+    commands=[*map(VerbCommand, VERBS.values()), run, export, examples],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="Start with: invtraffic fit city",
+)
+@click.version_option(__version__, message="%(prog)s %(version)s")
+def _application() -> None:
+    """Estimation, learning and control in congestion games.
+
+    Exit status: 0 done, 1 no trustworthy answer, 2 bad input.
+    """

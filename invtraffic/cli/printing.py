@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import typer
+import click
 
 if TYPE_CHECKING:
     from invtraffic.core.result import Result
@@ -20,24 +20,24 @@ def printable(text: str) -> str:
 
 
 def print_error(label: str, message: str) -> None:
-    typer.echo(f"{typer.style(label, fg='red', bold=True)}: {printable(message)}", err=True)
+    click.echo(f"{click.style(label, fg='red', bold=True)}: {printable(message)}", err=True)
 
 
 def print_result(result: "Result") -> None:
     """Print the answer. Its problems are only flagged: the error that follows spells them out."""
     if result.problems:
-        typer.secho("Do not trust these figures.\n", fg="red", bold=True)
+        click.secho("Do not trust these figures.\n", fg="red", bold=True)
     print_rows(list(result.headline().items()))
     preview = result.preview()
     if preview is not None and not preview.empty:
         table = preview.to_string(
             index=False, max_rows=_PREVIEW_ROWS, float_format="{:.6g}".format, na_rep="-"
         )
-        typer.echo(f"\n{printable(table)}")
+        click.echo(f"\n{printable(table)}")
     if result.notes:
-        typer.echo()
+        click.echo()
         print_rows([("Note", note) for note in result.notes])
-    typer.echo(printable(f"\nTook {result.seconds:.2f} s. {_where_saved(result)}"))
+    click.echo(printable(f"\nTook {result.seconds:.2f} s. {_where_saved(result)}"))
 
 
 def _where_saved(result: "Result") -> str:
@@ -63,5 +63,5 @@ def print_rows(rows: Sequence[tuple[str, str]]) -> None:
             break_long_words=False,
             break_on_hyphens=False,
         )
-        heading = typer.style(printable(label).ljust(margin), bold=True)
-        typer.echo(heading + f"\n{' ' * margin}".join(lines))
+        heading = click.style(printable(label).ljust(margin), bold=True)
+        click.echo(heading + f"\n{' ' * margin}".join(lines))
