@@ -17,6 +17,8 @@ _ALIASES = {"route_id": "route", "player_id": "player"}
 _MOST_CELLS = 200_000_000
 _LOOSEST_ROUNDING = 0.005
 _SINGLE_PRECISION = 1e-6
+# Near the end of the floating-point range a share has lost its digits.
+_UNDERFLOW = 1e-250
 
 
 def read_play(source: Any, period: str | None = None) -> Play:
@@ -46,6 +48,7 @@ def read_play(source: Any, period: str | None = None) -> Play:
     share, loss = np.zeros(cells[-1]), np.full(cells[-1], np.nan)
     share[cell], loss[cell] = _shares(table, turn), table.numbers("loss", np.nan)
     share /= np.repeat(np.add.reduceat(share, cells[:-1]), widths)
+    share[share < _UNDERFLOW] = 0.0
     turns = np.searchsorted(turn_player, np.arange(len(players) + 1))
     cell_option = np.arange(cells[-1]) + np.repeat(options[turn_player] - cells[:-1], widths)
     records = Records(turns, steps[turn_keys % len(steps)], cells, share, loss)

@@ -16,6 +16,8 @@ TERMS = 8
 
 # Below this, the rounding of the losses would show in a rate's sixth digit.
 EQUAL_LOSSES = 1e-7
+EXACT = 1e-25
+"""A divergence this small is rounding alone."""
 _TINY = 1e-300
 
 

@@ -55,7 +55,8 @@ def prediction_table(
     """The mean divergence of each method, against the number of steps ahead."""
     counts = np.diff(records.turns)
     ends = records.turns[1:] - np.minimum(np.ceil(holdout * counts).astype(np.int64), counts - 1)
-    fits = np.ascontiguousarray(power_fits(records, steps, model, ends)[0].to_numpy(copy=True))
+    trained = power_fits(records, steps, model, ends)[0]
+    fits = np.column_stack([trained["rate"], trained["decay"].fillna(0.0)])
     ahead, rates = min(ahead, counts.max()), steps.estimates[:, RATE].copy()
     totals, cases = np.zeros((ahead, len(METHODS))), np.zeros(ahead, np.int64)
     for players in _batches(records, "Predicting"):
@@ -92,9 +93,10 @@ def _best_epsilon(records: Records, gain: float) -> Model:
         fits, _ = power_fits(records, step_fits(records, epsilon), Model(epsilon, gain))
         return float(fits["squares"].sum())
 
-    errors = [error(10**log) for log in _LOG_EPSILONS]
-    # Plain Hedge reaches zero too, by underflow, but never leaves it.
-    if not _leaves_zero(records) and error(0.0) <= min(errors) + _EXACT:
+    # Plain Hedge reaches zero too, by underflow, but never leaps from it.
+    plain = np.inf if _leaves_zero(records) else error(0.0)
+    errors = [error(10**log) for log in _LOG_EPSILONS] if plain > _EXACT else [plain]
+    if plain <= min(errors):
         return Model(0.0, gain)
     best = _LOG_EPSILONS[np.argmin(errors)]
     found = minimize_scalar(
@@ -111,7 +113,7 @@ def _leaves_zero(records: Records) -> bool:
     widths[records.turns[1:] - 1] = 0
     ahead = np.repeat(widths, np.diff(records.cells))
     zero = np.flatnonzero(records.share == 0)
-    return bool((records.share[zero + ahead[zero]] > 0).any())
+    return bool((records.share[zero + ahead[zero]] > _EXACT).any())
 
 
 def _best_gain(records: Records, epsilon: float) -> Model:
@@ -123,10 +125,9 @@ def _best_gain(records: Records, epsilon: float) -> Model:
     for gain in _GAINS if noisy.any() else ():
         fits = power_fits(records, steps, Model(epsilon, gain))[0]
         ratio = plain["divergence"][noisy] / fits["divergence"][noisy].clip(lower=_EXACT)
-        evidence = float(plain["freedom"][noisy] @ np.log(ratio))
-        if not evidence > most:
-            break
-        best, most = gain, evidence
+        evidence = float(plain["even_freedom"][noisy] @ np.log(ratio))
+        if evidence > most:
+            best, most = gain, evidence
     return Model(epsilon, best if most > _EVIDENCE else 1.0)
 
 

@@ -6,6 +6,7 @@ from invtraffic.core.arrays import Floats, Indices
 from invtraffic.core.jit import kernel
 from invtraffic.learning.hedge.divergence import (
     DIVERGENCE,
+    EXACT,
     FREEDOM,
     INFO_CROSS,
     INFO_DECAY,
@@ -21,19 +22,15 @@ from invtraffic.learning.hedge.play import Records
 from invtraffic.learning.hedge.step_fit import INFORMATION, RATE
 
 FIT_COLUMNS = (
-    "rate",
-    "decay",
-    "rate_variance",
-    "decay_variance",
-    "rate_moves",
-    "decay_moves",
-    "divergence",
-    "squares",
-    "freedom",
+    *("rate", "rate_jackknife", "rate_pooled", "rate_moves"),
+    *("decay", "decay_jackknife", "decay_pooled", "decay_moves"),
+    *("divergence", "squares", "freedom", "even_freedom"),
 )
-"""`*_moves` is how many moves a parameter in effect rests on."""
+"""Each parameter with what `_variances` gives, then sums over the moves. `even_freedom` is how many
+errors of equal size the misfit is worth."""
 
 _STEEPEST_DECAY = 10.0
+_DOUBT = 2.0
 _SINGULAR = 1e-11
 _ITERATIONS = 300
 
@@ -59,16 +56,18 @@ def fit_powers(
         rate, decay = _first_guess(records.step[first:end], estimates[first:end])
         rate, decay, found = _descend(records, first, end, rate, decay, model, terms, own)
         fit, sums = fits[player], _sums(terms)
-        fit[:6] = np.nan
-        fit[6], fit[7], fit[8] = sums[DIVERGENCE], sums[SQUARES], sums[FREEDOM]
+        fit[:8] = np.nan
+        fit[8], fit[9], fit[10] = sums[DIVERGENCE], sums[SQUARES], sums[FREEDOM]
+        fit[11] = _even_freedom(terms, sums)
         if found:
-            log_start = np.log(records.step[first])
-            scale = np.exp(decay * log_start)
-            fit[0], fit[1] = rate * scale, decay
-            fit[2], fit[4] = _variance(terms, sums, scale, rate * scale * log_start)
-            fit[3], fit[5] = _variance(terms, sums, 0.0, 1.0)
-        elif rate == 0 and sums[DIVERGENCE] < 1e-28 and sums[INFO_RATE] > 0:
-            fit[0], fit[2], fit[4] = 0.0, 0.0, 1.0  # A player who never moves has no decay.
+            step = records.step[first:end]
+            scale = float(step[0]) ** decay
+            fit[0], fit[4] = rate * scale, decay
+            by_decay = fit[0] * np.log(step[0])
+            fit[1], fit[2], fit[3] = _variances(terms, sums, step, decay, scale, by_decay)
+            fit[5], fit[6], fit[7] = _variances(terms, sums, step, decay, 0.0, 1.0)
+        elif rate == 0 and sums[DIVERGENCE] <= EXACT and sums[INFO_RATE] > 0:
+            fit[:4] = 0.0  # A player who never moves has no decay.
 
 
 @kernel
@@ -78,6 +77,15 @@ def _sums(terms: Floats) -> Floats:
         for column in range(TERMS):
             sums[column] += row[column]
     return sums
+
+
+@kernel
+def _even_freedom(terms: Floats, sums: Floats) -> float:
+    """Satterthwaite's count. A chi-square of k degrees has a mean square of k (k + 2)."""
+    spread = 1e-300
+    for row in terms:
+        spread += row[DIVERGENCE] ** 2 / (row[FREEDOM] + 2)
+    return min(sums[FREEDOM], sums[DIVERGENCE] ** 2 / spread)
 
 
 @kernel
@@ -129,7 +137,7 @@ def _descend(
     for _ in range(_ITERATIONS):
         value = walk(records, first, end, rate - by_rate, decay - by_decay, model, terms, predicted)
         if value <= least:
-            settled = value > least * (1 - 1e-12)
+            settled = value > least * (1 - 1e-12) or value <= EXACT
             rate, decay, least, sums = rate - by_rate, decay - by_decay, value, _sums(terms)
             a, b, c = sums[INFO_RATE], sums[INFO_CROSS], sums[INFO_DECAY]
             by_rate, by_decay = _solve(a, b, c, sums[SCORE_RATE], sums[SCORE_DECAY])
@@ -150,22 +158,43 @@ def _descend(
 
 
 @kernel
-def _variance(terms: Floats, sums: Floats, by_rate: float, by_decay: float) -> tuple[float, float]:
-    """The variance of a linear function of the fit, and how many moves that in effect rests on.
+def _variances(
+    terms: Floats, sums: Floats, step: Indices, decay: float, by_rate: float, by_decay: float
+) -> tuple[float, float, float]:
+    """Two variances of a linear function of the fit, and how many moves it in effect rests on.
 
-    It is the larger of the jackknife's, which lets each move have its own noise, and the one for
-    noise like that of sampled shares.
+    The jackknife lets each move have its own noise, but sees little where few moves matter. The
+    pooled one is the larger of those for steady noise, and for noise in the losses, which fades
+    with the rate.
     """
+    decay = min(max(decay, 0.0), 1.0)
     a, b, c = sums[INFO_RATE], sums[INFO_CROSS], sums[INFO_DECAY]
     one, other = _solve(a, b, c, by_rate, by_decay)
     unit = by_rate * one + by_decay * other
-    jackknife, concentration = 0.0, 0.0
-    for row in terms:
+    jackknife, concentration, faded_unit, unfaded_misfit = 0.0, 0.0, 0.0, 0.0
+    for move, row in enumerate(terms):
         left = a - row[INFO_RATE], b - row[INFO_CROSS], c - row[INFO_DECAY]
         shift = _solve(left[0], left[1], left[2], row[SCORE_RATE], row[SCORE_DECAY])
         if not np.isnan(shift[0]):
             jackknife += (by_rate * shift[0] + by_decay * shift[1]) ** 2
         part = row[INFO_RATE] * one * one + 2 * row[INFO_CROSS] * one * other
-        concentration += ((part + row[INFO_DECAY] * other * other) / unit) ** 2
-    pooled = 2 * sums[DIVERGENCE] / max(sums[FREEDOM] - 2, 1.0) * unit
-    return max(jackknife, pooled), 1 / concentration
+        part += row[INFO_DECAY] * other * other
+        fade = (step[move] / step[0]) ** (-2 * decay)
+        concentration += (part / unit) ** 2
+        faded_unit += fade * part
+        unfaded_misfit += row[DIVERGENCE] / fade
+    steady, fading = sums[DIVERGENCE] * unit, unfaded_misfit * faded_unit
+    # Under steady noise the fading variance is far too large, so their likelihoods decide.
+    misfit_ratio = unfaded_misfit * _mean_fade(terms, step, decay) / sums[DIVERGENCE]
+    pooled = fading if sums[FREEDOM] * np.log(misfit_ratio) < _DOUBT else steady
+    return jackknife, 2 * max(pooled, steady) / max(sums[FREEDOM] - 2, 1.0), 1 / concentration
+
+
+@kernel
+def _mean_fade(terms: Floats, step: Indices, decay: float) -> float:
+    """The geometric mean of the fading, over the moves' free shares."""
+    total, count = 0.0, 1e-300
+    for move, row in enumerate(terms):
+        total += row[FREEDOM] * np.log(step[move] / step[0])
+        count += row[FREEDOM]
+    return np.exp(-2 * decay * total / count)

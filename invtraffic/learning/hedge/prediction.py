@@ -42,9 +42,7 @@ def score_predictions(
                 if records.step[turn + 1] != records.step[turn] + 1:
                     break
                 here, there = records.cells[turn], records.cells[turn + 1]
-                fitted = (
-                    fits[player, 0] and fits[player, 0] * records.step[turn] ** -fits[player, 1]
-                )
+                fitted = fits[player, 0] * records.step[turn] ** -fits[player, 1]
                 for method, rate in enumerate((last, total / count, fitted)):
                     share = state[method]
                     advance(share, records.loss[here:there], rate, epsilon, share, moved)

@@ -8,7 +8,7 @@ from scipy.special import stdtrit
 
 from invtraffic.core.arrays import Floats
 from invtraffic.core.result import Result
-from invtraffic.learning.hedge.divergence import Model
+from invtraffic.learning.hedge.divergence import EXACT, Model
 from invtraffic.learning.hedge.estimator import (
     StepFits,
     choose_model,
@@ -22,7 +22,7 @@ from invtraffic.options.rates import RatesOptions
 
 # No estimate is surer than the arithmetic behind it.
 _ROUNDING = 1e-7
-_FEWEST_MOVES = 5.0
+_FEWEST_MOVES = 3.0
 _STEP_NOTES = {
     "toward costlier routes": "went toward costlier routes, so their rates are negative",
     "equal losses": "had equal losses on all routes, so they show no rate",
@@ -104,25 +104,35 @@ def estimate_rates(play: Play, options: RatesOptions) -> RatesResult:
     )
 
 
-def _interval(name: str, value: Floats, variance: Floats, freedom: Floats) -> dict[str, Floats]:
-    """Student's interval. With nothing left over to show the noise, there is none."""
-    error = np.where(freedom >= 1, np.hypot(np.sqrt(variance), _ROUNDING * value), np.nan)
+def _reach(variance: Floats, freedom: Floats) -> Floats:
+    """Half of Student's 95% interval."""
     levels, level = np.unique(np.nan_to_num(freedom).clip(1, 200).round(1), return_inverse=True)
-    reach = stdtrit(levels, 0.975)[level] * (error + (name == "decay") * _ROUNDING)
+    return stdtrit(levels, 0.975)[level] * np.sqrt(variance)
+
+
+def _interval(
+    name: str, value: Floats, variance: Floats, reach: Floats, freedom: Floats
+) -> dict[str, Floats]:
+    """With no freedom left over to show the noise, there is no interval."""
+    rounding = _ROUNDING * (1.0 if name == "decay" else np.abs(value))
+    rounding = np.where((freedom >= 1) & ~np.isnan(value), rounding, np.nan)
     return {
-        f"{name}_std_error": error,
-        f"{name}_lower": value - reach,
-        f"{name}_upper": value + reach,
+        f"{name}_std_error": np.sqrt(variance) + rounding,
+        f"{name}_lower": value - reach - 2 * rounding,
+        f"{name}_upper": value + reach + 2 * rounding,
     }
 
 
 def _player_table(play: Play, fits: pd.DataFrame, model: Model) -> pd.DataFrame:
-    columns = {name: fits[name].to_numpy() for name in ("rate", "decay")}
+    fit = {name: column.to_numpy() for name, column in fits.items()}
+    columns, freedom = {name: fit[name] for name in ("rate", "decay")}, fit["freedom"] - 2
     for name in ("rate", "decay"):
-        freedom = np.minimum(fits[f"{name}_moves"].clip(lower=_FEWEST_MOVES), fits["freedom"] - 2)
-        variance = fits[f"{name}_variance"].to_numpy()
-        columns |= _interval(name, columns[name], variance, np.asarray(freedom))
-    return play.players.assign(**columns, divergence=fits["divergence"], epsilon=model.epsilon)
+        jackknife, pooled = fit[f"{name}_jackknife"], fit[f"{name}_pooled"]
+        moves = np.minimum(fit[f"{name}_moves"].clip(_FEWEST_MOVES), freedom)
+        even = np.minimum((fit["even_freedom"] - 2).clip(_FEWEST_MOVES), freedom)
+        reach = np.maximum(_reach(jackknife, moves), _reach(pooled, even))
+        columns |= _interval(name, fit[name], np.maximum(jackknife, pooled), reach, freedom)
+    return play.players.assign(**columns, divergence=fit["divergence"], epsilon=model.epsilon)
 
 
 def _step_table(play: Play, steps: StepFits, fits: pd.DataFrame, model: Model) -> pd.DataFrame:
@@ -136,14 +146,17 @@ def _step_table(play: Play, steps: StepFits, fits: pd.DataFrame, model: Model) -
     )
     own = spare >= np.maximum(fits["freedom"] / 3, 1)
     freedom = np.where(own, spare, fits["freedom"] - 2)
-    noise = 2 * np.where(own, misfit, fits["divergence"]) / np.maximum(freedom, 1)
+    # A single step meets the sampling error at both its ends, which the model's gain filters out.
+    misfit = np.where(own, misfit, fits["divergence"] * (1 + (1 - model.gain) ** 2))
+    noise = np.where(misfit > EXACT, 2 * misfit / np.maximum(freedom, 1), 0.0)
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         variance = noise[player] / estimates[:, INFORMATION]
+    reach = np.sqrt(variance) * _reach(np.ones(len(fits)), freedom)[player]
     table = play.players.take(player).reset_index(drop=True)
     return table.assign(
         step=play.records.step[turns],
         rate=estimates[:, RATE],
-        **_interval("rate", estimates[:, RATE], variance, freedom[player]),
+        **_interval("rate", estimates[:, RATE], variance, reach, freedom[player]),
         status=pd.array(STATUSES, dtype=str).take(steps.status[turns]),
         epsilon=model.epsilon,
     )

@@ -6,6 +6,7 @@ from invtraffic.core.arrays import Floats, Indices
 from invtraffic.core.jit import kernel
 from invtraffic.learning.hedge.divergence import (
     DIVERGENCE,
+    EXACT,
     FREEDOM,
     INFO_RATE,
     SCORE_RATE,
@@ -57,7 +58,7 @@ def _fit_step(
         return UNBOUNDED
     rate = _regression(share, loss, actual, epsilon)
     least = walk(records, turn, turn + 2, rate, 0.0, model, terms, predicted)
-    if epsilon > 0 and least > 1e-24:
+    if epsilon > 0 and least > EXACT:
         # The smoothed divergence is not convex, so look along the whole line first.
         for power in range(-24, 25):
             tried = np.sign(power) * 2.0 ** (abs(power) / 2 - 6) / spread
@@ -72,6 +73,8 @@ def _fit_step(
             estimate[INFORMATION], estimate[SPARE] = terms[0, INFO_RATE], terms[0, FREEDOM] - 1
             if not estimate[INFORMATION] > _LEAST_INFORMATION:
                 return UNBOUNDED
+            if least <= EXACT:
+                break  # Newton would fit the rounding of the large shares, and lose the tiny ones.
             limit = abs(rate) + 4 / spread
             change = min(max(-terms[0, SCORE_RATE] / terms[0, INFO_RATE], -limit), limit)
         else:
@@ -102,7 +105,7 @@ def _regression(share: Floats, loss: Floats, actual: Floats, epsilon: float) -> 
     """The slope of the log-shares' fall against the loss: exact for noiseless play."""
     count, mean_loss, mean_fall, variance, covariance = 0, 0.0, 0.0, 0.0, 0.0
     for route in range(len(share)):
-        if actual[route] > 1e-290 and movable(share[route], loss[route], epsilon):
+        if actual[route] > 0 and movable(share[route], loss[route], epsilon):
             fall = np.log((share[route] + epsilon) / (actual[route] + epsilon))
             count, apart = count + 1, loss[route] - mean_loss
             mean_loss += apart / count
