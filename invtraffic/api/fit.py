@@ -5,8 +5,8 @@ from typing import Any
 from invtraffic.api.running import executor_for
 from invtraffic.api.source import load_game
 from invtraffic.api.verb import verb
+from invtraffic.estimation.calibration import calibrate
 from invtraffic.estimation.fit_result import FitResult
-from invtraffic.estimation.methods import fit
 from invtraffic.estimation.problem import pose
 from invtraffic.options.fit import FitOptions
 
@@ -17,4 +17,4 @@ def fit_latency(source: Any, options: FitOptions) -> FitResult:
     game = load_game(source, options, counts=options.counts)
     problem = pose(game, options, use_demand=options.method != "regression")
     with executor_for(options) as executor:
-        return fit(problem, options, executor)
+        return calibrate(problem, options, executor)

@@ -11,12 +11,12 @@ from invtraffic.core.executor import Executor, LocalExecutor
 from invtraffic.core.game import Game
 from invtraffic.equilibrium.solution import unconverged
 from invtraffic.estimation import fit_tables, intervals
-from invtraffic.estimation.bilevel import pooled_parameters
+from invtraffic.estimation.bilevel import POOR_FIT, pooled_parameters
 from invtraffic.estimation.covariance import ASSUMED_NOISE, fitted_covariance
 from invtraffic.estimation.fit_result import FitResult
 from invtraffic.estimation.identification import identify, reasons
 from invtraffic.estimation.losses import phi
-from invtraffic.estimation.measurements import COUNT, TIME_AT_LOAD
+from invtraffic.estimation.measurements import COUNT, TIME_AT_LOAD, Measurements
 from invtraffic.estimation.model import Equilibria, Model, Point
 from invtraffic.estimation.noise import modelled_sd
 from invtraffic.estimation.parameters import times_at
@@ -32,6 +32,7 @@ _FAR_BEYOND = 1.5
 def build_result(
     problem: Problem, estimate: Estimate, executor: Executor | None = None
 ) -> FitResult:
+    given, problem = problem, problem.under(estimate)
     game, parameters, data, theta = problem.game, problem.parameters, problem.data, estimate.theta
     options = problem.options
     equilibria = Equilibria(game, options.gap, options.threads) if game.demands else None
@@ -41,10 +42,13 @@ def build_result(
     if not data.at_equilibrium.any():
         model, point = Model(parameters, data), replace(solution, solved=(), responses=None)
     sd = modelled_sd(data, point.modelled) if estimate.sd is None else estimate.sd
+    if estimate.net_jacobian is not None:
+        point = replace(point, jacobian=estimate.net_jacobian)
     groups = identify(model, point)
     identified, problems, notes = _verdict(problem, estimate, model, point, groups)
     spread, spread_notes = _spread(problem, estimate, model, point, sd, identified, executor)
-    residuals = fit_tables.residual_table(problem, point.modelled, _before(model), sd)
+    before = _before(given.model() if estimate.demands else model)
+    residuals = fit_tables.residual_table(problem, point.modelled, before, sd)
     fitted = fitted_game(problem, theta)
     solved = dict(zip(game.demands, solution.solved, strict=True))
     stalled = () if estimate.converged else ("The search stopped before it settled.",)
@@ -63,7 +67,8 @@ def build_result(
         "ratio_high": float(groups["ratio_high"].max()),
         "relative_gap": max((period.relative_gap for period in solution.solved), default=None),
         "r_obs": float(phi(residuals["residual"].to_numpy(), data.loss).sum()),
-        **_errors(problem, residuals),
+        **error_figures(data, point.modelled),
+        **error_figures(data, before, "_before"),
     }
     return FitResult(
         game=fitted,
@@ -99,6 +104,11 @@ def _verdict(
         notes, problems = [*problems, "Such groups lean on the common curve."], []
     elif problems and len(groups) > 1 and problem.options.shrinkage is None:
         problems.append("To let such groups lean on the common curve, give --shrinkage 1.")
+    if (missed := _typical_miss(problem.data, point)) > POOR_FIT:
+        notes.append(
+            f"The typical count is still missed by {missed:.0%}, so curves alone do not explain "
+            "the counts. Check the demand, which --adjust-demand can estimate too."
+        )
     beyond = groups[groups["network_ratio_high"] > _FAR_BEYOND * groups["ratio_high"]]
     if len(beyond):
         notes.append(
@@ -116,6 +126,12 @@ def _verdict(
             "better; --bounds changes the range."
         )
     return not problems, problems, notes
+
+
+def _typical_miss(data: Measurements, point: Point) -> float:
+    counted = (data.kind == COUNT) & (data.observed > 0)
+    misses = np.abs(point.modelled[counted] / data.observed[counted] - 1)
+    return float(np.median(misses)) if counted.any() else 0.0
 
 
 def _common_curve_is_identified(model: Model, point: Point) -> bool:
@@ -139,6 +155,8 @@ def _spread(
     identified: bool,
     executor: Executor | None,
 ) -> tuple[intervals.Spread, list[str]]:
+    if estimate.spread is not None:
+        return estimate.spread, []
     if estimate.prior is not None:
         model = replace(model, data=model.data.joined(estimate.prior))
         point, sd = model.adopted(point), np.concatenate([sd, estimate.prior.own_sd])
@@ -181,14 +199,12 @@ def _before(model: Model) -> Floats:
     return values
 
 
-def _errors(problem: Problem, residuals: pd.DataFrame) -> dict[str, float]:
-    kind, observed = problem.data.kind, problem.data.observed
+def error_figures(data: Measurements, modelled: Floats, suffix: str = "") -> dict[str, float]:
+    kind, observed, errors = data.kind, data.observed, modelled - data.observed
     counted, timed = kind == COUNT, (kind != COUNT) & (kind != TIME_AT_LOAD) & (observed > 0)
     found = {}
-    for column, suffix in (("modelled", ""), ("before", "_before")):
-        errors = residuals[column].to_numpy() - observed
-        if counted.any():
-            found[f"count_rmse{suffix}"] = float(np.sqrt(np.mean(errors[counted] ** 2)))
-        if timed.any():
-            found[f"time_error{suffix}"] = float(np.mean(np.abs(errors[timed]) / observed[timed]))
+    if counted.any():
+        found[f"count_rmse{suffix}"] = float(np.sqrt(np.mean(errors[counted] ** 2)))
+    if timed.any():
+        found[f"time_error{suffix}"] = float(np.mean(np.abs(errors[timed]) / observed[timed]))
     return found

@@ -11,9 +11,9 @@ from invtraffic.core.arrays import Floats
 from invtraffic.core.families import BPR
 from invtraffic.core.latency import Term
 from invtraffic.core.progress import Advance, stage
-from invtraffic.estimation.descent import PRECISE, Descent
+from invtraffic.estimation.descent import PRECISE, Descent, sufficient_gap
 from invtraffic.estimation.matching import matched, pull_toward
-from invtraffic.estimation.measurements import PRIOR, Measurements, rebased
+from invtraffic.estimation.measurements import Measurements, rebased
 from invtraffic.estimation.model import Model, Point
 from invtraffic.estimation.noise import modelled_sd
 from invtraffic.estimation.parameters import FACTORS, HELD, Parameterisation, numbered
@@ -22,10 +22,13 @@ from invtraffic.estimation.problem import Estimate, Problem
 _OTHER_STARTS = ((1.0, 2.0), (1.0, 6.0), (0.15, 4.0), (0.1, 1.5), (4.0, 4.0), (0.03, 7.0))
 """BPR curves, as alpha and beta."""
 
-_ROUGH, _ROUGH_GAP = 0.1, 1e-7
+_ROUGH, _ROUGH_GAP = 1.0, 1e-5
 _SAME_CURVE = 0.03
 _MAX_ROUNDS = 8
-_SMALL_LINKS = 500
+_SETTLED = 0.15  # of an sd: modelled values that move less leave the noise model as it is
+_SMALL_LINKS = 300
+_PLENTY = 30  # observations for each parameter
+POOR_FIT = 0.25
 _SPREAD = 0.5
 """At a shrinkage of 1, the relative difference expected between a group's curve and the common."""
 
@@ -36,26 +39,29 @@ def fit_bilevel(
     """Search from several curves, or from `start` alone. A given `model` lends its engines."""
     model = replace(model or problem.model(), parameters=problem.parameters, data=problem.data)
     with stage("Fitting") as advance:
-        prior, common = None, None
+        prior, common, held_sd = None, None, None
         if (pooled := pooled_parameters(problem.parameters)) is not None:
             shared = replace(model, parameters=pooled)
             point, sd, _ = refined(shared, _explored(shared, problem, advance), advance)
-            prior = _prior(problem, shared, point, sd)
-            common = _spread_over_groups(problem.parameters, pooled, point.theta)
+            prior = shrinkage_prior(problem, shared, point)
+            # So many parameters would fit the noise, and their residuals would understate it.
+            if prior is not None and len(problem.parameters) > len(model.data) / 5:
+                held_sd = np.concatenate([sd, prior.own_sd])
+            common = spread_over_groups(problem.parameters, pooled, point.theta)
         full = model if prior is None else replace(model, data=model.data.joined(prior))
         theta = common if start is None else start
         if theta is None:
             point = _explored(full, problem, advance)
         else:
-            point = full.differentiated(full.at(theta))
-        point, sd, converged = refined(full, point, advance)
+            point = full.differentiated(full.at(theta, _ROUGH_GAP))
+        point, sd, converged = refined(full, point, advance, held_sd)
     method = "regression" if model.equilibria is None else "bilevel"
     point = point if prior is None else model.adopted(point)
     return Estimate(point.theta, method, converged, sd[: len(model.data)], model, point, prior)
 
 
 def refined(
-    model: Model, point: Point, advance: Advance = lambda status: None
+    model: Model, point: Point, advance: Advance, held_sd: Floats | None = None
 ) -> tuple[Point, Floats, bool]:
     """Alternate between modelling the noise and descending, until neither moves the other."""
 
@@ -63,16 +69,19 @@ def refined(
         advance(f"root mean square residual {_rms(better.modelled - model.data.observed):.4g}")
         return False
 
-    for round_ in range(_MAX_ROUNDS):
-        sd = modelled_sd(model.data, point.modelled)
+    gap = np.inf
+    for _ in range(_MAX_ROUNDS):
+        if point.solved and sufficient_gap(model, point) < gap / 10:
+            # Losses can be compared closely only between equilibria that are solved alike.
+            gap = sufficient_gap(model, point)
+            point = model.differentiated(
+                replace(model.at(point.theta, gap), responses=point.responses)
+            )
         before = point.modelled
-        point, settled = minimise(Descent(model, sd, PRECISE, watch=report), point)
-        moved = np.sum(((point.modelled - before) / sd) ** 2)
-        noise = np.mean(((point.modelled - model.data.observed) / sd) ** 2)
-        if moved <= noise * len(point.theta) * (0.1 if round_ else 0.0) or moved < 1e-6:
+        sd = modelled_sd(model.data, before) if held_sd is None else held_sd
+        point, settled = minimise(Descent(model, sd, PRECISE, gap, watch=report), point)
+        if held_sd is not None or _rms((point.modelled - before) / sd) < _SETTLED:
             break
-    if model.equilibria and max(abs(p.relative_gap) for p in point.solved) > model.equilibria.gap:
-        point = model.differentiated(model.at(point.theta))
     return point, sd, settled
 
 
@@ -113,7 +122,7 @@ def pooled_parameters(parameters: Parameterisation) -> Parameterisation | None:
     return Parameterisation(parameters.base, held, ("",), group_of, numbered(free[None]), *vectors)
 
 
-def _spread_over_groups(
+def spread_over_groups(
     parameters: Parameterisation, pooled: Parameterisation, theta: Floats
 ) -> Floats:
     slots = pooled.slots[0, parameters.cells[1]]
@@ -121,13 +130,14 @@ def _spread_over_groups(
     return np.clip(spread, parameters.lower, parameters.upper)
 
 
-def _prior(problem: Problem, shared: Model, point: Point, sd: Floats) -> Measurements | None:
+def shrinkage_prior(problem: Problem, shared: Model, point: Point) -> Measurements | None:
     strength = 1.0 if problem.options.shrinkage is None else problem.options.shrinkage
     if not strength:
         return None
-    latency, reach = shared.parameters.latency(point.theta), float(shared.reach(point)[0])
-    spread = _SPREAD / np.sqrt(strength)
-    return pull_toward(problem.parameters, latency, reach or 1.0, spread, problem.data)
+    reach = replace(shared, parameters=problem.parameters).reach(point)
+    reach = np.maximum(reach, min(reach.max(), 1.0) or 1.0)
+    latency, spread = shared.parameters.latency(point.theta), _SPREAD / np.sqrt(strength)
+    return pull_toward(problem.parameters, latency, reach, spread, problem.data)
 
 
 def _explored(model: Model, problem: Problem, advance: Advance) -> Point:
@@ -147,19 +157,23 @@ def _explored(model: Model, problem: Problem, advance: Advance) -> Point:
     descent = Descent(model, sd, _ROUGH, _ROUGH_GAP, watch=is_known)
     found.append(descent.run(first)[0])
     held = parameters.held
-    for shape in _OTHER_STARTS[: _start_count(problem) - 1]:
+    for shape in _OTHER_STARTS[: _start_count(problem, found[0]) - 1]:
         curve = Term.of(BPR, held.links, held.free_flow_time, held.capacity, shape)
         theta = matched(parameters, parameters.base.overridden([curve]))
         found.append(descent.run(model.differentiated(model.at(theta, _ROUGH_GAP)))[0])
     return min(found, key=descent.cost)
 
 
-def _start_count(problem: Problem) -> int:
+def _start_count(problem: Problem, first: Point) -> int:
+    """Many observations that are fitted well leave no room for a better minimum far away."""
     if problem.options.starts is not None:
         return problem.options.starts
-    if np.sum(problem.data.kind != PRIOR) > 10_000:
-        return 1
-    return 1 + len(_OTHER_STARTS) if problem.game.network.link_count <= _SMALL_LINKS else 2
+    observed = problem.data.observed
+    small = problem.game.network.link_count <= _SMALL_LINKS
+    if np.count_nonzero(observed) < _PLENTY * len(first.theta):
+        return 1 + len(_OTHER_STARTS) if small else 3
+    poor = _rms(first.modelled - observed) > POOR_FIT * _rms(observed)
+    return 3 if first.solved and (poor or small) else 1
 
 
 def _rms(values: Floats) -> float:

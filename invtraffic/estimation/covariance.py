@@ -22,6 +22,8 @@ ASSUMED_NOISE = 0.05
 UNKNOWN = 1e3
 """The relative standard error of a curve about which the data says nothing."""
 
+_FEWEST_SMALL = 5
+
 
 @dataclass(frozen=True, eq=False)
 class Covariance:
@@ -75,7 +77,7 @@ def least_squares_covariance(jacobian: Any, sd: Floats, metric: Floats) -> Covar
 
 def fitted_covariance(data: Measurements, point: Point, sd: Floats, metric: Floats) -> Covariance:
     """The covariance under the noise that the residuals show."""
-    errors, _ = noise_sample(data, point, sd)
+    errors, share = noise_sample(data, point, sd)
     telling = ~np.isnan(errors)
     used = _parameters_used(data, point, sd, metric)
     freedom = telling.sum() - used
@@ -94,6 +96,10 @@ def fitted_covariance(data: Measurements, point: Point, sd: Floats, metric: Floa
             given = not np.isnan(data.own_sd[first])
             slope[rows], variance[rows] = _score(pool_errors, data.loss[first], spent, given)
             variance[rows] *= station_effect(pool_errors, data.station[sample])
+    # The absolute loss pulls equally hard whatever the noise, but holds quiet rows more firmly.
+    absolute = data.loss == ABSOLUTE
+    slope /= np.where(absolute, np.maximum(share, 0.3), 1.0)
+    variance *= np.where(absolute, 1.0, share**2)
     found = sandwich(point.jacobian, slope / sd**2, variance / sd**2, metric)
     return Covariance(found.root, found.curvature, found.flexibility, np.inf if known else freedom)
 
@@ -107,21 +113,33 @@ def pools(data: Measurements) -> list[Flags]:
 def noise_sample(data: Measurements, point: Point, sd: Floats) -> tuple[Floats, Floats]:
     """Residuals that are draws of the noise, with NaN for the rest; and each row's share of sd.
 
-    The floor under a small count's sd is a precaution, and its residual would understate the noise.
+    The floor under a small count's sd may be only a precaution, so the noise there is measured.
     """
     floored = (data.kind == COUNT) & np.isnan(data.own_sd)
-    share = np.where(floored, np.abs(point.modelled) / relative_sd(data, point.modelled, 1.0), 1.0)
-    telling = (share > 0.7) & (data.kind != PRIOR)
+    above = np.where(floored, point.modelled / relative_sd(data, point.modelled, 1.0), 1.0) ** 2
     residuals = (point.modelled - data.observed) / sd
-    return np.where(telling, residuals / np.maximum(share, 0.7), np.nan), share
+    small, large = (above < 0.5) & (above > 1e-6), floored & (above >= 0.5)
+    at_floor = 1.0
+    if small.sum() >= _FEWEST_SMALL and (level := _trimmed_square(residuals[large], above[large])):
+        excess = np.minimum(residuals[small] ** 2 / level, 9.0) - above[small]
+        at_floor = float(np.clip(excess.sum() / (1 - above[small]).sum(), 0.02, 1.0))
+    share = np.sqrt(above + at_floor * (1 - above))
+    return np.where((above >= 0.5) & (data.kind != PRIOR), residuals / share, np.nan), share
 
 
 def station_effect(errors: Floats, station: Indices) -> float:
-    """How much wider the variance is because a station errs the same way day after day."""
+    """How much wider the variance is if stations clearly err the same way day after day."""
     limit = 3 * np.median(np.abs(errors)) / NORMAL_MEDIAN
     errors = np.clip(errors, -limit, limit)
-    total = float(errors @ errors)
-    return max(1.0, float(np.sum(np.bincount(station, errors) ** 2)) / total) if total else 1.0
+    squares = np.bincount(station, errors**2)
+    excess = np.sum(np.bincount(station, errors) ** 2) - squares.sum()
+    by_chance = np.sqrt(max(2 * (squares @ squares - np.sum(errors**4)), 0.0))
+    return 1 + float(excess / squares.sum()) if excess > 2 * by_chance > 0 else 1.0
+
+
+def _trimmed_square(residuals: Floats, shares: Floats) -> float:
+    squares = residuals**2 / shares
+    return float(np.minimum(squares, 20 * np.median(squares)).mean()) if len(squares) else 0.0
 
 
 def _parameters_used(data: Measurements, point: Point, sd: Floats, metric: Floats) -> float:

@@ -14,12 +14,15 @@ from invtraffic.estimation.losses import SmoothLoss
 from invtraffic.estimation.model import Model, Point
 from invtraffic.estimation.quadratic import gram, trusted_minimum
 
-PRECISE = 1e-4
-"""A gain of this many times one row's mean loss moves theta by 1% of a standard error."""
+PRECISE = 0.015**2
+"""The tolerance of a final estimate."""
 
 _MAX_STEPS = 200
 _MAX_REWEIGHTINGS = 25
 _LARGEST_RADIUS = 1.0
+_MOST_STRETCH = 4.0
+# A step that promises less than this many tolerances, and fails, has met a kink at the minimum.
+_AT_KINK = 100
 _SMALLEST_RADIUS = 1e-9
 # Residuals below this share of the observations are the rounding error of a solve.
 _EXACT = 1e-9
@@ -30,7 +33,7 @@ class Descent:
     """The least loss of a model's rows, at fixed standard deviations.
 
     Attributes:
-        tolerance: The search ends when a step promises less than this times one row's mean loss.
+        tolerance: The search ends when its steps, in standard errors squared, fall below this.
         gap: A relative gap that is good enough for the equilibria on the way.
         bounds: In place of the parameterisation's.
         watch: Sees each better point, and returns True to end the search.
@@ -55,26 +58,41 @@ class Descent:
         lower, upper = self.bounds or (model.parameters.lower, model.parameters.upper)
         loss, reach = SmoothLoss.of(model.data.loss), model.reach(point)
         rounding = loss.total(_EXACT * model.data.observed / self.sd)
-        cost = loss.total(self.residuals(point))
+        observations = np.count_nonzero(model.data.source >= 0) or len(self.sd)
+        residuals, stretch = self.residuals(point), 1.0
         for _ in range(_MAX_STEPS):
-            metric = model.parameters.metric(point.theta, reach)
-            enough = max(self.tolerance * cost / len(self.sd), rounding)
+            metric, cost = model.parameters.metric(point.theta, reach), loss.total(residuals)
+            # What noise alone gains by moving every parameter one standard error.
+            chance = cost / observations * len(point.theta)
+            enough = max(self.tolerance * chance, rounding)
             step, promise = self.step(point, loss, metric, radius, enough)
             length = float(step @ metric @ step) ** 0.5
             if promise <= enough or length < _SMALLEST_RADIUS:
                 return point, True
+            stretch = max(
+                1.0, min(stretch, radius / length, _room(point.theta, step, lower, upper))
+            )
             with np.errstate(over="ignore", invalid="ignore"):
-                trial = model.at(np.clip(point.theta + step, lower, upper), self.gap)
-                gain = cost - loss.total(self.residuals(trial))
-            if not gain > 0.25 * promise:
-                radius = length / (2 if gain > 0 else 4)
-            elif gain > 0.7 * promise:
-                radius = min(max(radius, 2.5 * length), _LARGEST_RADIUS)
-            if gain > 0:
-                point, cost = model.differentiated(trial), loss.total(self.residuals(trial))
-                reach = model.reach(point) if point.solved else reach
-                if self.watch(point):
+                trial = model.at(np.clip(point.theta + stretch * step, lower, upper), self.gap)
+                change = self.residuals(trial) - residuals
+                gain = cost - loss.total(residuals + change)
+            if not gain > 0:
+                if stretch == 1 and promise <= min(_AT_KINK * enough, 0.05 * chance):
                     return point, True
+                radius, stretch = length / 4 if stretch == 1 else length, 1.0
+                continue
+            pull = loss.weights(residuals + change) * change
+            further = 1 - pull @ (residuals + change) / (pull @ change)
+            if gain > 0.7 * promise or further > 1.2:
+                radius = min(max(radius, 2.5 * stretch * length), _LARGEST_RADIUS)
+            elif gain < 0.25 * promise:
+                radius = stretch * length / 2
+            # Exact derivatives overstate how far flows move once routes enter and leave.
+            stretch = min(stretch * further, _MOST_STRETCH if gain > _AT_KINK * enough else 1.0)
+            point, residuals = model.differentiated(trial), self.residuals(trial)
+            reach = model.reach(point) if point.solved else reach
+            if self.watch(point):
+                return point, True
         return point, False
 
     def step(
@@ -98,3 +116,16 @@ class Descent:
             if gain <= max(0.1 * enough, 0.01 * (cost - least)):
                 break
         return best, cost - least
+
+
+def _room(theta: Floats, step: Floats, lower: Floats, upper: Floats) -> float:
+    """How many times a step can be taken within the bounds."""
+    moving = step != 0
+    return float(((np.where(step > 0, upper, lower) - theta)[moving] / step[moving]).min())
+
+
+def sufficient_gap(model: Model, point: Point) -> float:
+    """A relative gap whose error in the flows is lost in the residuals, as they stand."""
+    observed = model.data.observed
+    errors = np.abs(point.modelled - observed)[observed != 0] / np.abs(observed[observed != 0])
+    return min(1e-8, 1e-5 * float(np.median(errors)) ** 2) if len(errors) else 0.0

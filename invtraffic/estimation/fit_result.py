@@ -23,6 +23,14 @@ class FitResult(Result):
         suspects: The observations that look wrong.
         bands: inverse-vi: the range of the curves that explain the flows.
         validation: The held-out scores by which a weight or a penalty was chosen.
+        statistics: GEH, %RMSE and more, by group of observations: before, after and held out.
+        screenlines: The totals across each screenline.
+        comparison: Each family's held-out errors, the best first.
+        demand_changes: Each OD pair's `prior` and adjusted `volume`.
+        demand_factors: How far each kind of factor on the demand could move, and did.
+        demand_ratio: The adjusted total over the prior one.
+        demand_moved: The sum of the cells' absolute changes, over the prior total.
+        count_rmse_held_out: As `count_rmse`, under the first kind of cross-validation.
         method: The estimator that was used.
         method_reason: Why `auto` took it.
         identified: Whether the data pins down the curves.
@@ -46,6 +54,16 @@ class FitResult(Result):
     suspects: pd.DataFrame
     bands: pd.DataFrame | None = None
     validation: pd.DataFrame | None = None
+    statistics: pd.DataFrame | None = None
+    screenlines: pd.DataFrame | None = None
+    comparison: pd.DataFrame | None = None
+    demand_changes: pd.DataFrame | None = None
+    demand_factors: pd.DataFrame | None = None
+    demand_strength: float | None = None
+    demand_ratio: float | None = None
+    demand_moved: float | None = None
+    count_rmse_held_out: float | None = None
+    time_error_held_out: float | None = None
     method: str
     method_reason: str | None = None
     family: str
@@ -82,6 +100,7 @@ class FitResult(Result):
             lines["Time error"] = f"{self.time_error:.2%}, from {self.time_error_before:.2%} before"
         if self.w_obs is not None:
             lines["Weight"] = f"w_obs {self.w_obs:g}"
+        lines |= self._validation()
         lines["Identified"] = self._identification()
         if len(self.suspects):
             lines["Suspect"] = f"{len(self.suspects):,} of the observations, listed in suspects"
@@ -93,6 +112,24 @@ class FitResult(Result):
 
     def sources(self) -> dict[str, Game]:
         return {} if self.game is None else {NETWORK: self.game}
+
+    def _validation(self) -> dict[str, str]:
+        lines = {}
+        if self.count_rmse_held_out is not None:
+            lines["Held-out RMSE"] = f"{self.count_rmse_held_out:,.4g}"
+        if self.time_error_held_out is not None:
+            lines["Held-out time error"] = f"{self.time_error_held_out:.2%}"
+        if self.statistics is not None and self.count_rmse is not None:
+            before, after = self.statistics["geh_under_5"][:2]
+            lines["GEH under 5"] = f"{after:.0%} of the counts, from {before:.0%} before"
+        if self.comparison is not None:
+            lines["Families"] = f"{', '.join(self.comparison['family'])}, best held out first"
+        if self.demand_ratio is not None:
+            lines["Demand"] = (
+                f"total {self.demand_ratio - 1:+.1%}, cells moved by {self.demand_moved:.1%}, at "
+                f"strength {self.demand_strength:g}"
+            )
+        return lines
 
     def _observations(self) -> str:
         sizes = self.residuals["quantity"].value_counts()

@@ -8,6 +8,7 @@ import pandas as pd
 from invtraffic.core.arrays import Floats
 from invtraffic.core.game import Game
 from invtraffic.equilibrium.assignment import Assignment
+from invtraffic.equilibrium.breakdown import class_pce
 from invtraffic.equilibrium.solution import link_table
 from invtraffic.estimation.covariance import UNKNOWN, pools
 from invtraffic.estimation.intervals import Spread
@@ -17,8 +18,8 @@ from invtraffic.estimation.parameters import Parameterisation, times_at
 from invtraffic.estimation.problem import Problem
 
 _CURVE_POINTS = np.linspace(0.0, 1.0, 41)
-_LEAST_SUSPECT = 0.05
-"""A count within this share of the model is never suspect, however exact the others are."""
+# Nothing closer to the model than this is suspect, however exact the rest. Times swing widely.
+_COUNT_LEEWAY, _TIME_LEEWAY = 0.1, 2.0
 
 
 def parameter_table(
@@ -82,7 +83,11 @@ def flow_table(
         low, high = (flow + side * spread.covariance.quantile * error for side in (-1, 1))
     group = np.full(game.network.link_count, "", dtype=object)
     group[parameters.held.links] = np.array(parameters.groups, dtype=object)[parameters.group_of]
-    return link_table(game, dict(zip(game.demands, solved, strict=True))).assign(
+    table = link_table(game, dict(zip(game.demands, solved, strict=True)))
+    pce, background = class_pce(game), game.network.latency.background
+    if background.any() or np.any(pce != 1):
+        table["volume"] = np.ravel([1 / pce @ period.class_flows + background for period in solved])
+    return table.assign(
         flow_lower=np.maximum(low, 0.0).ravel(),
         flow_upper=high.ravel(),
         group=np.tile(group, len(solved)),
@@ -117,7 +122,11 @@ def suspect_table(data: Measurements, residuals: pd.DataFrame) -> pd.DataFrame:
         given = not np.isnan(data.own_sd[rows.argmax()])
         score[rows] = size[rows] / max(typical, 1.0 if given else 1e-3)
     limit = max(np.sqrt(2 * np.log(len(data))) + 1, 4.0)
-    far = (score > limit) & (size * sd > relative_sd(data, modelled, _LEAST_SUSPECT))
+    far = (score > limit) & np.where(
+        data.kind == COUNT,
+        size * sd > relative_sd(data, modelled, _COUNT_LEEWAY),
+        (data.observed > _TIME_LEEWAY * modelled) | (_TIME_LEEWAY * data.observed < modelled),
+    )
     table = residuals[far].drop(columns="before").assign(score=score[far])
     reason = np.select(
         [table["observed"] == 0, table["modelled"] == 0, table["residual"] < 0],

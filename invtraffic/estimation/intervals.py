@@ -15,14 +15,13 @@ from invtraffic.estimation.covariance import (
     pools,
     station_effect,
 )
-from invtraffic.estimation.descent import Descent
+from invtraffic.estimation.descent import Descent, sufficient_gap
 from invtraffic.estimation.measurements import COUNT
 from invtraffic.estimation.model import Model, Point
 from invtraffic.estimation.problem import Problem
 from invtraffic.estimation.quadratic import box_minimum
 
 _MAX_TRIALS = 6
-_GAP = 1e-8
 _LONGEST_STEP = 1.0
 
 
@@ -61,12 +60,13 @@ def linear(covariance: Covariance) -> Spread:
 def profile(model: Model, best: Point, sd: Floats, covariance: Covariance) -> Spread:
     """Move each parameter both ways, refitting the rest, until the loss has risen too far."""
     rises = (covariance.quantile * covariance.std_error()) ** 2 / (2 * covariance.flexibility)
+    descent = Descent(model, sd, gap=sufficient_gap(model, best))
     thetas, flows = [], []
     with stage("Profiling intervals", 2 * len(rises)) as advance:
         for position, rise in enumerate(rises):
             for side in (-1.0, 1.0):
                 step = _linear_end(model, best, covariance, position, side, rise)
-                theta, end = _profile_end(Descent(model, sd, gap=_GAP), best, position, step, rise)
+                theta, end = _profile_end(descent, best, position, step, rise)
                 thetas.append(theta)
                 flows.append(_flows(end))
                 advance("")
@@ -97,13 +97,16 @@ def _profile_end(
     """The theta at which the least loss, given one parameter, is `rise` above the best."""
     model, least = descent.model, descent.cost(best)
     lower, upper = model.parameters.lower, model.parameters.upper
-    descent = replace(descent, tolerance=0.05 * rise * len(descent.sd) / (least + rise))
+    descent = replace(descent, tolerance=0.2 / len(step))
     inside, outside, point = 0.0, np.inf, best
-    for _ in range(_MAX_TRIALS if step[position] else 0):
+    for trial in range(_MAX_TRIALS if step[position] else 0):
         theta = np.clip(best.theta + step, lower, upper)
         own = np.arange(len(theta)) == position
         held = replace(descent, bounds=(np.where(own, theta, lower), np.where(own, theta, upper)))
-        point = held.run(model.differentiated(model.at(theta, _GAP)))[0]
+        point = model.at(theta, descent.gap)
+        # Where the loss rises as the quadratic foretold, the other parameters need no refit.
+        if len(theta) > 1 and (trial or abs((descent.cost(point) - least) / rise - 1) > 0.15):
+            point = held.run(model.differentiated(point))[0]
         step = point.theta - best.theta
         distance = abs(step[position])
         reached = np.sqrt(max(descent.cost(point) - least, 0.0) / rise)
@@ -153,8 +156,9 @@ def _refit(
         observed[rows] = modelled[rows] + draws * (sd * share)[rows]
     observed = np.where(data.kind == COUNT, np.maximum(observed, 0.0), observed)
     model = replace(problem, data=replace(data, observed=observed)).model()
-    start = model.differentiated(model.at(theta, _GAP))
-    point = minimise(Descent(model, sd, 1e-2, _GAP), start)[0]
+    gap = sufficient_gap(model, Point(theta, modelled))
+    start = model.differentiated(model.at(theta, gap))
+    point = minimise(Descent(model, sd, 1e-2, gap), start)[0]
     return point.theta, _flows(point)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from invtraffic.core.errors import InputError
 from invtraffic.core.executor import Executor
+from invtraffic.estimation.adjust_demand import fit_with_demand
 from invtraffic.estimation.assessment import build_result
 from invtraffic.estimation.bilevel import fit_bilevel
 from invtraffic.estimation.fit_result import FitResult
@@ -23,6 +24,10 @@ _OWN_OPTIONS = {
 
 def fit(problem: Problem, options: FitOptions, executor: Executor) -> FitResult:
     start = perf_counter()
+    if options.monotone and options.method == "inverse-vi":
+        from invtraffic.estimation.inverse_vi import with_signs_free
+
+        problem = with_signs_free(problem)
     found = estimate(problem, options)
     seconds = perf_counter() - start
     reason = _reason(problem) if options.method == "auto" else None
@@ -35,16 +40,28 @@ def fit(problem: Problem, options: FitOptions, executor: Executor) -> FitResult:
 def estimate(problem: Problem, options: FitOptions) -> Estimate:
     """The point estimate by `options.method`."""
     _refuse_foreign_options(options)
+    if options.adjust_demand:
+        return fit_with_demand(problem, options)
     if options.method not in ("auto", "regression") and not problem.data.at_equilibrium.any():
         lack = "counts at an equilibrium" if problem.game.demands else "demand"
         raise InputError(
             f"--method {options.method} needs {lack}, and the source has none. --method "
             "regression fits from flows and travel times alone."
         )
+    if options.method == "inverse-vi":
+        from invtraffic.estimation.inverse_vi import fit_inverse_vi
+
+        return fit_inverse_vi(problem, options)
+    if options.method == "weighted-sum":
+        from invtraffic.estimation.weighted_sum import fit_weighted_sum
+
+        return fit_weighted_sum(problem, options)
     return fit_bilevel(problem)
 
 
 def _refuse_foreign_options(options: FitOptions) -> None:
+    if options.demand_strength is not None and not options.adjust_demand:
+        raise InputError("--demand-strength belongs to --adjust-demand. Add that, or drop it.")
     for method, names in _OWN_OPTIONS.items():
         for name in names:
             value = getattr(options, name)

@@ -8,7 +8,7 @@ import numpy as np
 
 from invtraffic.core.arrays import Floats
 from invtraffic.estimation.losses import SQUARED
-from invtraffic.estimation.measurements import COUNT, TIME, TIME_AT_COUNT, Measurements
+from invtraffic.estimation.measurements import COUNT, PRIOR, TIME, TIME_AT_COUNT, Measurements
 
 LEAST_SCALE = 1e-3
 """Exact data still gets residuals of a finite size."""
@@ -24,7 +24,8 @@ NORMAL_MEDIAN = 0.6745
 
 def modelled_sd(data: Measurements, modelled: Floats, pilot: bool = False) -> Floats:
     """Every row's sd. The `pilot` ones suit modelled values that may still be far off."""
-    sd = data.own_sd.copy()
+    sd, pulled = data.own_sd.copy(), data.kind == PRIOR
+    noisiest = 1e-3 if np.isnan(sd[~pulled]).all() and not pulled.all() else 1.0
     for kind in np.flatnonzero(np.bincount(data.kind[np.isnan(sd)])):
         rows = np.isnan(sd) & (data.kind == kind)
         observed, errors = data.observed[rows], (modelled - data.observed)[rows]
@@ -44,7 +45,10 @@ def modelled_sd(data: Measurements, modelled: Floats, pilot: bool = False) -> Fl
         else:
             shape = np.hypot(level, _likeliest_floor(errors[telling], level[telling], mean, robust))
         scale = _scale(errors[telling] / shape[telling], robust)
-        sd[rows] = max(scale, LEAST_SCALE * mean / shape.mean()) * shape
+        least = LEAST_SCALE * mean / shape.mean()
+        sd[rows], noisiest = max(scale, least) * shape, max(noisiest, scale / least)
+    # Data that is more exact than its least sd must outweigh shrinkage all the more.
+    sd[pulled] /= min(noisiest, 1.0)
     return sd
 
 

@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from invtraffic.core.arrays import Flags, Floats, Indices
+from invtraffic.core.demand import Demand
 from invtraffic.core.errors import InputError
 from invtraffic.core.game import Game
 from invtraffic.core.observations import Observations
@@ -15,6 +16,9 @@ from invtraffic.estimation.model import Equilibria, Model, Point
 from invtraffic.estimation.parameters import Parameterisation
 from invtraffic.estimation.unknowns import parameterise
 from invtraffic.options.fit import EstimationOptions
+
+if TYPE_CHECKING:
+    from invtraffic.estimation.intervals import Spread
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +41,10 @@ class Problem:
         """The problem of some rows of `data`, such as a training set."""
         return replace(self, data=self.data.select(rows))
 
+    def under(self, estimate: "Estimate") -> "Problem":
+        """The problem with an estimate's demand, if it has one of its own."""
+        return replace(self, game=replace(self.game, demands=estimate.demands or self.game.demands))
+
     def model(self) -> Model:
         """A model with engines of its own, if any row needs an equilibrium."""
         if not self.data.at_equilibrium.any():
@@ -55,6 +63,9 @@ class Estimate:
         point: The differentiated point at theta, if theta minimises the model's loss.
         prior: The rows that shrank the groups, beside the data.
         extras: More fields of the result, by name.
+        demands: Each period's demand, if it was estimated too.
+        net_jacobian: Then, a Jacobian that holds only what the data still says about theta.
+        spread: And the intervals that allow for it.
     """
 
     theta: Floats
@@ -67,6 +78,9 @@ class Estimate:
     notes: tuple[str, ...] = ()
     problems: tuple[str, ...] = ()
     extras: Mapping[str, Any] = field(default_factory=dict)
+    demands: Mapping[str, Demand] | None = None
+    net_jacobian: Floats | None = None
+    spread: "Spread | None" = None
 
 
 def pose(game: Game, options: EstimationOptions, use_demand: bool = True) -> Problem:
@@ -77,9 +91,8 @@ def pose(game: Game, options: EstimationOptions, use_demand: bool = True) -> Pro
             f"There are no counts{where}. Put a count.csv in the source or give --counts FILE. "
             "`observe` simulates one."
         )
-    table = game.counts.table
     use_demand = use_demand and bool(game.demands)
-    parameters, notes = parameterise(game.network, options, table["travel_time"].notna().any())
+    parameters, notes = parameterise(game.network, options, game.counts)
     data, unloaded = measure(game, parameters, options.loss, use_demand)
     if not len(data):
         raise InputError(_nothing_to_fit(game, use_demand))

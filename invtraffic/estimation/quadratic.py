@@ -49,7 +49,7 @@ def trusted_minimum(
 ) -> Floats:
     """`box_minimum`, damped until the step's length under `metric` is within about `radius`."""
     hessian = hessian + np.diag(1e-14 * hessian.diagonal())
-    damping = 1e-13 * float((hessian.diagonal() / metric.diagonal()).max()) or 1.0
+    damping = 1e-13 * max(float((hessian.diagonal() / metric.diagonal()).max()), 1.0)
     for _ in range(30):
         step = box_minimum(hessian + damping * metric, gradient, lower, upper)
         squared = float(step @ metric @ step)

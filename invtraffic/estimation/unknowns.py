@@ -8,31 +8,36 @@ import pandas as pd
 from invtraffic.core.arrays import Flags, Floats, Indices, id_order
 from invtraffic.core.errors import InputError
 from invtraffic.core.families import DEFAULT_DEGREE, FAMILY_NAMES, SIZED_FAMILIES, family_named
-from invtraffic.core.family import FLOW, Family
+from invtraffic.core.family import CAPACITY, FLOW, Family
 from invtraffic.core.latency import Latency, Term
 from invtraffic.core.network import Network
+from invtraffic.core.observations import Observations
 from invtraffic.estimation.matching import matched
-from invtraffic.estimation.parameters import FACTORS, Parameterisation, numbered
+from invtraffic.estimation.parameters import FACTORS, HELD, Parameterisation, numbered
 from invtraffic.estimation.settings import fixed_value, search_range, settings
 from invtraffic.options.fit import CurveOptions
 
 ALL_LINKS = "all"
 BLANK_GROUP = "(blank)"
 MAX_UNKNOWNS = 5000
+_NO_CAPACITY = 50.0
 _FACTOR_RANGE = (0.1, 10.0)
 _TIME_FACTOR, _CAPACITY_FACTOR = range(len(FACTORS))
 
 
 def parameterise(
-    network: Network, options: CurveOptions, timed: bool = False
+    network: Network, options: CurveOptions, counts: Observations | None = None
 ) -> tuple[Parameterisation, list[str]]:
-    """The unknowns, and notes on them. `timed` says whether travel times were observed."""
+    """The unknowns, and notes on them. `counts` tell what range and which factors can be seen."""
     family = chosen_family(network, options)
     links, notes = _fitted_links(network, family)
     groups, group_of = _groups(network, links, options.by)
     columns = (*FACTORS, *(parameter.name for parameter in family.parameters))
     own = _own_values(network.latency, family, links)
     usual = [p.start if p.default is None or p.fitted else p.default for p in family.parameters]
+    reach = _counted_reach(network, links, counts)
+    if family.name == "spline" and reach:
+        usual[0] = float(f"{reach:.3g}")
     values = np.hstack([np.ones((len(links), len(FACTORS))), np.where(np.isnan(own), usual, own)])
 
     asked = [factor.removesuffix("_factor") in options.factors for factor in FACTORS]
@@ -62,8 +67,10 @@ def parameterise(
         return Parameterisation(network.latency, held, groups, group_of, numbered(free), *vectors)
 
     if free[:, : len(FACTORS)].any():
+        timed = counts is not None and counts.table["travel_time"].notna().any()
         notes += _hold_hidden_factors(build(), free, timed)
     parameters = build()
+    _require_capacities(parameters, reach)
     if np.isnan(own).any():
         parameters = replace(parameters, start=matched(parameters, network.latency))
     return parameters, notes
@@ -112,8 +119,33 @@ def _groups(network: Network, links: Indices, by: str | None) -> tuple[tuple[str
     if by is None:
         return (ALL_LINKS,), np.zeros(len(links), dtype=np.int64)
     codes, names = pd.factorize(network.column(by)[links])
-    order = id_order(names)
+    order = id_order(names) if all(map(str.isdigit, names)) else np.argsort(names)
     return tuple(name or BLANK_GROUP for name in names[order]), np.argsort(order)[codes]
+
+
+def _counted_reach(network: Network, links: Indices, counts: Observations | None) -> float:
+    """The highest flow/capacity that the counts show on fitted links; 0 if they show none."""
+    if counts is None:
+        return 0.0
+    fitted = np.isin(np.arange(network.link_count), links)
+    room = counts.links @ np.where(fitted, network.capacity, np.inf)
+    ratios = counts.table["volume"].to_numpy() / room / np.maximum(counts.periods.sum(axis=1), 1)
+    return float(np.fmax.reduce(ratios, initial=0.0))
+
+
+def _require_capacities(parameters: Parameterisation, reach: float) -> None:
+    """Some files put 1 for every capacity, and the real one inside each link's coefficients."""
+    held, own = parameters.held, parameters.base.time(np.full(parameters.base.size, reach))
+    shared = len(parameters.groups) < len(held.links) and (parameters.index != HELD).any()
+    if reach > _NO_CAPACITY and shared and np.all(held.capacity == 1):
+        load = np.ones(parameters.base.size)
+        delay = own[held.links] / np.maximum(held.free_flow_time, 1e-300)
+        if held.derivative(load, CAPACITY).any() and delay.max() > 2 * delay.min():
+            raise InputError(
+                f"Every link's capacity is 1 while counts reach {reach:,.0f}, so a shared curve of "
+                "flow/capacity means nothing. Give real capacities, or keep each link's curve and "
+                "scale it: --fix alpha,beta --factors capacity."
+            )
 
 
 def _own_values(latency: Latency, family: Family, links: Indices) -> Floats:

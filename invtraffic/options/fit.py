@@ -7,7 +7,7 @@ from msgspec import Meta
 
 from invtraffic.options.game import GameOptions
 from invtraffic.options.run import RunOptions
-from invtraffic.options.schema import Count, File, NonNegative, Object, Share, option
+from invtraffic.options.schema import Count, File, NonNegative, Object, Positive, Share, option
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,6 +59,19 @@ class FitOptions(EstimationOptions):
         "auto", "How 95% intervals are found. linear needs no more solves, and can be too narrow."
     )
     resamples: Annotated[int, Meta(ge=20)] = option(200, "Refits of --intervals bootstrap.")
+    adjust_demand: bool = option(False, "Estimate the demand too, held near the given one.")
+    demand_strength: Positive | None = option(
+        None,
+        "How firmly --adjust-demand holds it: 1 is what makes the counts likeliest. By default "
+        "it is chosen on held-out stations.",
+    )
+    cross_validate: tuple[Literal["station", "period", "day"], ...] = option(
+        (), "Also predict each station, period or day from a fit that leaves it out."
+    )
+    compare: tuple[str, ...] = option((), "Other families to score on held-out observations.")
+    validation_folds: Annotated[int, Meta(ge=2)] = option(
+        5, "Fits for each of --cross-validate and --compare."
+    )
     weight: Share | None = option(
         None, "weighted-sum: w_obs. By default it is chosen on held-out counts."
     )
