@@ -21,6 +21,9 @@ from invtraffic import fit_latency, read_game, simulate_learning, solve_equilibr
 from invtraffic.core.families import BPR
 from invtraffic.core.game import Game
 from invtraffic.equilibrium.engine import Engine
+from invtraffic.formulations.wardrop import solve_flows
+from invtraffic.io.states import read_states
+from invtraffic.options.learn import LearnOptions
 
 TRUE_STATE = "alpha={},beta={}".format(*TRUTH)
 HUNDRED = {"grid": "alpha=0.1:1:10,beta=1.5:6:10", "truth": TRUE_STATE}
@@ -85,17 +88,21 @@ def speed() -> None:
             show(what, f"{taken:.2f} s, {taken / cold:.2f}", "< 1")
 
 
-def against_pyomo(steps: int = 200, samples: int = 5) -> None:
-    """The Pyomo model is solved under the true state alone, the cheapest belief for it."""
+def against_pyomo(steps: int = 200, every: int = 20) -> None:
+    """The Pyomo model is timed under the belief of every twentieth step."""
     game = network("SiouxFalls")
-    truth = with_curves(game, BPR, TRUTH)
-    solve_equilibrium(truth, method="pyomo", gap=1e-6)
+    states = read_states(game, LearnOptions.parse(HUNDRED))
+    solve_flows(game, game.demand, "user")
     simulate_learning(game, steps=2, **HUNDRED)
-    each = [seconds(solve_equilibrium, truth, method="pyomo", gap=1e-6) for _ in range(samples)]
     for noise in (None, 100.0):
-        taken = seconds(simulate_learning, game, steps=steps, noise=noise, **HUNDRED)
+        start = process_time()
+        result = simulate_learning(game, steps=steps, noise=noise, **HUNDRED)
+        taken = process_time() - start
+        beliefs = result.beliefs["log_belief"].to_numpy().reshape(steps, -1)[every // 2 :: every]
+        latencies = [states.mixture.at(states.weights(belief, 1e-10)) for belief in beliefs]
+        each = [seconds(solve_flows, game.with_latency(x), game.demand, "user") for x in latencies]
         what = f"Sioux Falls, noise {noise or 'default'}: times faster than Pyomo"
-        show(what, f"{steps * np.median(each) / taken:.0f}", "> 100")
+        show(what, f"{steps * np.mean(each) / taken:.0f}", "> 100")
 
 
 def _footprint(name: str, options: dict[str, Any]) -> tuple[float, float]:

@@ -10,9 +10,10 @@ from invtraffic.io.start_loads import read_start
 from invtraffic.io.state_grid import state_named
 from invtraffic.io.states import read_states
 from invtraffic.learning.bayes.correlation import Correlation, EqualCorrelation, FullCorrelation
+from invtraffic.learning.bayes.feasibility import require_feasible
 from invtraffic.learning.bayes.model import Experiment, Model, recorded_steps
 from invtraffic.learning.bayes.noise import Noise, NormalNoise, OwnNoise
-from invtraffic.learning.bayes.start import default_start, require_feasible
+from invtraffic.learning.bayes.start import default_start
 from invtraffic.learning.bayes.states import States
 from invtraffic.learning.bayes.step_sizes import StepSize
 from invtraffic.learning.bayes.strategy import checked_strategy

@@ -40,7 +40,8 @@ def simulate(
     experiment: Experiment, replications: int, seed: int, executor: Executor
 ) -> SimulatedLearning:
     model, reference = experiment.model, Reference(experiment)
-    runs = executor.map(_run, (experiment, reference, seed), range(replications), "Replications")
+    shared, numbers = (experiment, reference, seed), range(replications)
+    runs = executor.map(_run, shared, numbers, "Replications") if numbers[1:] else [_run(shared, 0)]
     first, steps = runs[0], np.array(experiment.recorded_steps)
     table = pd.DataFrame(first.measures, columns=list(MEASURES))
     table.insert(0, "step", steps)

@@ -2,10 +2,18 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from invtraffic import InputError, fit_latency, game_from_frames, read_result, simulate_learning
-from invtraffic.api.learn import Learner
+from invtraffic import (
+    InputError,
+    Learner,
+    design_tolls,
+    fit_latency,
+    game_from_frames,
+    read_result,
+    simulate_learning,
+    solve_equilibrium,
+)
 from tests import builders
-from tests.learning.bayes.cases import GRID, city, course, feared, log_beliefs
+from tests.learning.bayes.cases import GRID, city, course, feared, log_beliefs, true_city
 
 KNOWN = {"grid": GRID["grid"], "noise": 1.0}
 
@@ -103,3 +111,11 @@ def test_a_run_is_fitted_in_one_call_and_from_its_folder(tmp_path):
     for source in (run, tmp_path / "run"):
         estimates = fit_latency(source).parameters["estimate"]
         assert estimates.tolist() == pytest.approx([0.4, 2], rel=0.01)
+
+
+def test_the_loop_of_learning_fitting_and_tolling_reaches_the_optimum():
+    tolls = design_tolls(fit_latency(city())).links
+    untolled, optimum = (solve_equilibrium(true_city(), objective=o) for o in ("user", "system"))
+    tolled = solve_equilibrium(true_city(), tolls=tolls)
+    loss = untolled.total_cost - optimum.total_cost
+    assert 0 <= tolled.total_cost - optimum.total_cost < 1e-3 * loss
