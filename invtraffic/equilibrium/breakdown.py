@@ -125,7 +125,7 @@ def _route_table(
     )
 
 
-def _pair_table(game: Game, demand: Demand) -> pd.DataFrame:
+def pair_table(game: Game, demand: Demand) -> pd.DataFrame:
     zones = game.network.zone_ids
     table = pd.DataFrame(
         {"o_zone_id": zones[demand.origin], "d_zone_id": zones[demand.destination]}
@@ -139,7 +139,7 @@ def _pair_table(game: Game, demand: Demand) -> pd.DataFrame:
 def _selected_tables(
     game: Game, demand: Demand, split: RouteSplit, selected: Mapping[str, Floats]
 ) -> dict[str, pd.DataFrame]:
-    pairs, links, trips = _pair_table(game, demand), {}, {}
+    pairs, links, trips = pair_table(game, demand), {}, {}
     for name, chosen in selected.items():
         flows = split.flows_using(chosen)
         volume, flow = (1 / class_pce(game)) @ flows, flows.sum(axis=0)
@@ -181,7 +181,7 @@ def _skims(
     shares = [logit_shares(bushes, np.zeros(links))[0] for bushes in chunks]
 
     volume = np.bincount(travelled, demand.volume, len(kind))
-    table = _pair_table(game, pairs(between)).assign(volume=volume[between])
+    table = pair_table(game, pairs(between)).assign(volume=volume[between])
     for name, values in measures.items():
         column = np.full(len(kind), np.nan)
         column[travelled] = split.mean_by_commodity(values)
