@@ -6,20 +6,20 @@ import numpy as np
 
 from invtraffic.core.arrays import Indices
 from invtraffic.core.jit import kernel
-from invtraffic.equilibrium.cycles import Cycles
 
 _PRIME = 2**31 - 1
 NONE = -1
 
 
 @kernel
-def independent_cycles(cycles: Cycles, candidates: Indices, link_count: int) -> Indices:
+def independent_cycles(
+    sides: Indices, links: Indices, candidates: Indices, link_count: int
+) -> Indices:
     """Those of `candidates` that are no combination of earlier ones.
 
     Most candidates are dependent, and a random vector orthogonal to the cycles chosen so far
     dismisses each with one dot product. The vector is renewed when it has missed a few.
     """
-    sides, links = cycles.sides, cycles.links
     most = min(len(candidates), link_count)
     chosen, pivot = np.empty(most, np.int64), np.empty(most, np.int64)
     starts = np.zeros(most + 1, np.int64)
@@ -31,6 +31,7 @@ def independent_cycles(cycles: Cycles, candidates: Indices, link_count: int) -> 
     for link in range(link_count):
         seed = probe[link] = seed * 48271 % _PRIME
     rank = wasted = 0
+    popularity = np.bincount(links, minlength=link_count)
     for cycle in candidates:
         start, middle, end = sides[2 * cycle], sides[2 * cycle + 1], sides[2 * cycle + 2]
         product = 0
@@ -57,7 +58,7 @@ def independent_cycles(cycles: Cycles, candidates: Indices, link_count: int) -> 
 
         if starts[rank] + count > len(cells):
             cells = np.concatenate((cells, cells))
-        size = _store_row(touched[:count], work, cells[starts[rank] :])
+        size = _store_row(touched[:count], work, popularity, cells[starts[rank] :])
         if size:
             starts[rank + 1] = starts[rank] + size - 1
             chosen[rank], pivot[rank] = cycle, cells[starts[rank + 1], 0]
@@ -88,12 +89,19 @@ def _touch(
 
 
 @kernel
-def _store_row(touched: Indices, work: Indices, cells: Indices) -> int:
-    """Move the non-zeros of `work` to `cells`, divided by the last. Returns their number."""
+def _store_row(touched: Indices, work: Indices, popularity: Indices, cells: Indices) -> int:
+    """Move the non-zeros of `work` to `cells`, divided by the pivot, which goes last.
+
+    The pivot is the link on the fewest cycles, which limits fill. Returns the number moved.
+    """
     size = 0
     for link in touched:
         cells[size, 0], cells[size, 1] = link, work[link]
-        size += work[link] != 0
+        if work[link] != 0:
+            if size and popularity[cells[size - 1, 0]] < popularity[link]:
+                cells[size, 0], cells[size, 1] = cells[size - 1, 0], cells[size - 1, 1]
+                cells[size - 1, 0], cells[size - 1, 1] = link, work[link]
+            size += 1
         work[link] = 0
     if size:
         # Fermat's little theorem gives the inverse.

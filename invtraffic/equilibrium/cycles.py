@@ -30,10 +30,8 @@ class Cycles(NamedTuple):
 
 
 @kernel
-def find_cycles(
-    trips: Trips, forest: Forest, routes: Routes, fixed_costs: Floats, used_only: bool
-) -> Cycles:
-    pairs, pair_source = _pair_routes(trips, routes, used_only)
+def find_cycles(trips: Trips, forest: Forest, routes: Routes, fixed_costs: Floats) -> Cycles:
+    pairs, pair_source = _pair_routes(trips, routes)
     members, pairs, cycle_source = _match_pairs(pairs, pair_source, routes.signature)
     count = len(cycle_source)
     link_count = fixed_costs.shape[1]
@@ -84,7 +82,7 @@ def _trace_to_fork(
 
 
 @kernel
-def _pair_routes(trips: Trips, routes: Routes, used_only: bool) -> tuple[Indices, Indices]:
+def _pair_routes(trips: Trips, routes: Routes) -> tuple[Indices, Indices]:
     """Pairs of one commodity's routes, the greater signature first, and each pair's source."""
     flow, signature = routes.flow, routes.signature
     room = 0
@@ -103,7 +101,7 @@ def _pair_routes(trips: Trips, routes: Routes, used_only: bool) -> tuple[Indices
                 if flow[route] > flow[main]:
                     main = route
             for route in range(first, end):
-                if route == main or (used_only and flow[route] == 0):
+                if route == main:
                     continue
                 side = np.int64(signature[route] - signature[main] < 0)
                 pairs[size, side], pairs[size, 1 - side] = route, main

@@ -12,6 +12,7 @@ from invtraffic.core.errors import InputError
 from invtraffic.core.game import Game
 from invtraffic.core.routes import RouteSet
 from invtraffic.equilibrium.cycles import Cycles, find_cycles
+from invtraffic.equilibrium.diamonds import find_diamonds
 from invtraffic.equilibrium.distances import factorise
 from invtraffic.equilibrium.graph import build_graph
 from invtraffic.equilibrium.pricing import ROUNDING, Prices, price_routes
@@ -105,8 +106,11 @@ class RoutePool:
         parts = self._run(load_routes, batches, self.trips, self.forest, self.routes, *self.shape)
         return sum(parts, np.zeros(self.shape))
 
-    def cycles(self, fixed_costs: Floats, used_only: bool = False) -> Cycles:
-        return find_cycles(self.trips, self.forest, self.routes, fixed_costs, used_only)
+    def cycles(self, fixed_costs: Floats) -> Cycles:
+        return find_cycles(self.trips, self.forest, self.routes, fixed_costs)
+
+    def diamonds(self) -> tuple[Indices, Indices]:
+        return find_diamonds(self.graph, self.trips, self.forest, self.routes, self._keys[0])
 
     def route_set(self, used_only: bool) -> tuple[RouteSet, Floats]:
         """The routes, over the network's own links, and their flows."""

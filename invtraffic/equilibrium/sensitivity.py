@@ -72,9 +72,9 @@ def _cycle_matrix(pool: RoutePool) -> csr_array:
 
     Short cycles are preferred, since they keep the factors sparse.
     """
-    cycles, links = pool.cycles(np.zeros(pool.shape), used_only=True), pool.shape[1]
-    starts = cycles.sides[::2].astype(np.int64)
-    signs = np.repeat(np.resize([1.0, -1.0], len(cycles.sides) - 1), np.diff(cycles.sides))
-    cells = (signs, pool.graph.network_link[cycles.links], starts)
-    basis = independent_cycles(cycles, np.argsort(np.diff(starts), kind="stable"), links)
-    return csr_array(cells, shape=(len(starts) - 1, links))[basis]
+    (sides, links), link_count = pool.diamonds(), pool.shape[1]
+    starts = sides[::2].copy()
+    signs = np.repeat(np.resize([1.0, -1.0], len(sides) - 1), np.diff(sides))
+    cells = (signs, pool.graph.network_link[links], starts)
+    basis = independent_cycles(sides, links, np.argsort(np.diff(starts), kind="stable"), link_count)
+    return csr_array(cells, shape=(len(starts) - 1, link_count))[basis]
