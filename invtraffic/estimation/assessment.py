@@ -4,29 +4,27 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from invtraffic.core.arrays import Floats
 from invtraffic.core.executor import Executor, LocalExecutor
 from invtraffic.core.game import Game
 from invtraffic.equilibrium.solution import unconverged
 from invtraffic.estimation import fit_tables, intervals
-from invtraffic.estimation.bilevel import POOR_FIT, pooled_parameters
 from invtraffic.estimation.covariance import ASSUMED_NOISE, fitted_covariance
 from invtraffic.estimation.fit_result import FitResult
-from invtraffic.estimation.identification import identify, reasons
+from invtraffic.estimation.identification import identify
 from invtraffic.estimation.losses import phi
 from invtraffic.estimation.measurements import COUNT, TIME_AT_LOAD, Measurements
 from invtraffic.estimation.model import Equilibria, Model, Point
 from invtraffic.estimation.noise import modelled_sd
 from invtraffic.estimation.parameters import times_at
 from invtraffic.estimation.problem import Estimate, Problem
+from invtraffic.estimation.verdict import cautions, falling, verdict
 from invtraffic.options.fit import FitOptions
 
 _MOST_PROFILED = 40
 # Intervals narrower than this relative change of the curve hold no kink, and no more than rounding.
 _NARROW = 1e-4
-_FAR_BEYOND = 1.5
 
 
 def build_result(
@@ -45,18 +43,19 @@ def build_result(
     if estimate.net_jacobian is not None:
         point = replace(point, jacobian=estimate.net_jacobian)
     groups = identify(model, point)
-    identified, problems, notes = _verdict(problem, estimate, model, point, groups)
+    identified, problems, notes = verdict(problem, model, point, groups)
     spread, spread_notes = _spread(problem, estimate, model, point, sd, identified, executor)
     before = _before(given.model() if estimate.demands else model)
     residuals = fit_tables.residual_table(problem, point.modelled, before, sd)
+    doubts = cautions(model, point, groups, before)
     fitted = fitted_game(problem, theta)
     solved = dict(zip(game.demands, solution.solved, strict=True))
     stalled = () if estimate.converged else ("The search stopped before it settled.",)
     failures = (*unconverged(solved, options.gap), *(() if estimate.problems else stalled))
     fields: dict[str, Any] = {
         "converged": estimate.converged and not failures,
-        "problems": (*estimate.problems, *failures, *problems),
-        "notes": (*problem.notes, *estimate.notes, *notes, *spread_notes),
+        "problems": (*estimate.problems, *failures, *problems, *falling(parameters, theta, groups)),
+        "notes": (*problem.notes, *estimate.notes, *notes, *doubts, *spread_notes),
         "parameters": fit_tables.parameter_table(parameters, theta, spread, groups),
         "curves": fit_tables.curve_table(parameters, theta, spread, groups),
         "links": None
@@ -91,59 +90,6 @@ def fitted_game(problem: Problem, theta: Floats) -> Game:
     free_flow_time[term.links], capacity[term.links] = term.free_flow_time, term.capacity
     network = replace(network, latency=latency, free_flow_time=free_flow_time, capacity=capacity)
     return replace(problem.game, network=network)
-
-
-def _verdict(
-    problem: Problem, estimate: Estimate, model: Model, point: Point, groups: pd.DataFrame
-) -> tuple[bool, list[str], list[str]]:
-    """Whether the fit is identified; the problems; and the notes."""
-    parameters, theta = problem.parameters, estimate.theta
-    problems = reasons(groups, bool((problem.data.kind == COUNT).any()))
-    notes = []
-    if problems and problem.options.shrinkage and _common_curve_is_identified(model, point):
-        notes, problems = [*problems, "Such groups lean on the common curve."], []
-    elif problems and len(groups) > 1 and problem.options.shrinkage is None:
-        problems.append("To let such groups lean on the common curve, give --shrinkage 1.")
-    if (missed := _typical_miss(problem.data, point)) > POOR_FIT:
-        notes.append(
-            f"The typical count is still missed by {missed:.0%}, so curves alone do not explain "
-            "the counts. Check the demand, which --adjust-demand can estimate too."
-        )
-    beyond = groups[groups["network_ratio_high"] > _FAR_BEYOND * groups["ratio_high"]]
-    if len(beyond):
-        notes.append(
-            f"Some links run at flow/capacity {beyond['network_ratio_high'].max():.2f}, well past "
-            "the observed links of their group. There the curve is less certain."
-        )
-    # A linear coefficient at zero is only a term that the curve does not need.
-    unneeded = parameters.linear & (len(parameters.family.linear) > 1) & (theta <= 1e-6)
-    stuck = ((theta <= parameters.lower) | (theta >= parameters.upper)) & ~unneeded
-    if stuck.any():
-        names = ", ".join(dict.fromkeys(parameters.labels[k][1] for k in np.flatnonzero(stuck)))
-        where = f" in {len(set(parameters.cells[0][stuck]))} groups" if len(groups) > 1 else ""
-        notes.append(
-            f"The search ended at a bound of {names}{where}. Another family may suit the data "
-            "better; --bounds changes the range."
-        )
-    return not problems, problems, notes
-
-
-def _typical_miss(data: Measurements, point: Point) -> float:
-    counted = (data.kind == COUNT) & (data.observed > 0)
-    misses = np.abs(point.modelled[counted] / data.observed[counted] - 1)
-    return float(np.median(misses)) if counted.any() else 0.0
-
-
-def _common_curve_is_identified(model: Model, point: Point) -> bool:
-    parameters = model.parameters
-    pooled = pooled_parameters(parameters)
-    if pooled is None:
-        return False
-    slots = pooled.slots[0, parameters.cells[1]]
-    together = (slots[:, None] == np.arange(len(pooled))).astype(float)
-    theta = point.theta @ together / together.sum(axis=0)
-    common = replace(point, theta=theta, jacobian=point.jacobian @ together)
-    return bool(identify(replace(model, parameters=pooled), common)["identified"].all())
 
 
 def _spread(

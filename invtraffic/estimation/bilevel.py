@@ -8,41 +8,37 @@ from dataclasses import replace
 import numpy as np
 
 from invtraffic.core.arrays import Floats
-from invtraffic.core.families import BPR
-from invtraffic.core.latency import Term
+from invtraffic.core.executor import Executor, LocalExecutor
 from invtraffic.core.progress import Advance, stage
 from invtraffic.estimation.descent import PRECISE, Descent, sufficient_gap
-from invtraffic.estimation.matching import matched, pull_toward
+from invtraffic.estimation.matching import pull_toward
 from invtraffic.estimation.measurements import Measurements, rebased
 from invtraffic.estimation.model import Model, Point
 from invtraffic.estimation.noise import modelled_sd
 from invtraffic.estimation.parameters import FACTORS, HELD, Parameterisation, numbered
 from invtraffic.estimation.problem import Estimate, Problem
+from invtraffic.estimation.starts import ROUGH_GAP, explored
 
-_OTHER_STARTS = ((1.0, 2.0), (1.0, 6.0), (0.15, 4.0), (0.1, 1.5), (4.0, 4.0), (0.03, 7.0))
-"""BPR curves, as alpha and beta."""
-
-_ROUGH, _ROUGH_GAP = 1.0, 1e-5
-_SAME_CURVE = 0.03
 _MAX_ROUNDS = 8
 _SETTLED = 0.15  # of an sd: modelled values that move less leave the noise model as it is
-_SMALL_LINKS = 300
-_PLENTY = 30  # observations for each parameter
-POOR_FIT = 0.25
 _SPREAD = 0.5
 """At a shrinkage of 1, the relative difference expected between a group's curve and the common."""
 
 
 def fit_bilevel(
-    problem: Problem, start: Floats | None = None, model: Model | None = None
+    problem: Problem,
+    start: Floats | None = None,
+    model: Model | None = None,
+    executor: Executor | None = None,
 ) -> Estimate:
     """Search from several curves, or from `start` alone. A given `model` lends its engines."""
     model = replace(model or problem.model(), parameters=problem.parameters, data=problem.data)
+    executor = executor or LocalExecutor(problem.options.threads)
     with stage("Fitting") as advance:
         prior, common, held_sd = None, None, None
         if (pooled := pooled_parameters(problem.parameters)) is not None:
             shared = replace(model, parameters=pooled)
-            point, sd, _ = refined(shared, _explored(shared, problem, advance), advance)
+            point, sd, _ = refined(shared, explored(shared, problem, executor), advance)
             prior = shrinkage_prior(problem, shared, point)
             # So many parameters would fit the noise, and their residuals would understate it.
             if prior is not None and len(problem.parameters) > len(model.data) / 5:
@@ -51,9 +47,9 @@ def fit_bilevel(
         full = model if prior is None else replace(model, data=model.data.joined(prior))
         theta = common if start is None else start
         if theta is None:
-            point = _explored(full, problem, advance)
+            point = explored(full, problem, executor)
         else:
-            point = full.differentiated(full.at(theta, _ROUGH_GAP))
+            point = full.differentiated(full.at(theta, ROUGH_GAP))
         point, sd, converged = refined(full, point, advance, held_sd)
     method = "regression" if model.equilibria is None else "bilevel"
     point = point if prior is None else model.adopted(point)
@@ -138,42 +134,6 @@ def shrinkage_prior(problem: Problem, shared: Model, point: Point) -> Measuremen
     reach = np.maximum(reach, min(reach.max(), 1.0) or 1.0)
     latency, spread = shared.parameters.latency(point.theta), _SPREAD / np.sqrt(strength)
     return pull_toward(problem.parameters, latency, reach, spread, problem.data)
-
-
-def _explored(model: Model, problem: Problem, advance: Advance) -> Point:
-    """The best of rough searches from several curves: the loss has kinks and local minima."""
-    parameters = model.parameters
-    first = model.differentiated(model.at(parameters.start, _ROUGH_GAP))
-    sd = modelled_sd(model.data, first.modelled, pilot=True)
-    reach = model.reach(first)
-    found: list[Point] = []
-
-    def is_known(point: Point) -> bool:
-        advance(f"start {len(found) + 1}")
-        metric = parameters.metric(point.theta, reach)
-        steps = (point.theta - other.theta for other in found)
-        return any(step @ metric @ step < _SAME_CURVE**2 for step in steps)
-
-    descent = Descent(model, sd, _ROUGH, _ROUGH_GAP, watch=is_known)
-    found.append(descent.run(first)[0])
-    held = parameters.held
-    for shape in _OTHER_STARTS[: _start_count(problem, found[0]) - 1]:
-        curve = Term.of(BPR, held.links, held.free_flow_time, held.capacity, shape)
-        theta = matched(parameters, parameters.base.overridden([curve]))
-        found.append(descent.run(model.differentiated(model.at(theta, _ROUGH_GAP)))[0])
-    return min(found, key=descent.cost)
-
-
-def _start_count(problem: Problem, first: Point) -> int:
-    """Many observations that are fitted well leave no room for a better minimum far away."""
-    if problem.options.starts is not None:
-        return problem.options.starts
-    observed = problem.data.observed
-    small = problem.game.network.link_count <= _SMALL_LINKS
-    if np.count_nonzero(observed) < _PLENTY * len(first.theta):
-        return 1 + len(_OTHER_STARTS) if small else 3
-    poor = _rms(first.modelled - observed) > POOR_FIT * _rms(observed)
-    return 3 if first.solved and (poor or small) else 1
 
 
 def _rms(values: Floats) -> float:

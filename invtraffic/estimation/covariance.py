@@ -23,6 +23,7 @@ UNKNOWN = 1e3
 """The relative standard error of a curve about which the data says nothing."""
 
 _FEWEST_SMALL = 5
+_PIECE = 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +48,12 @@ class Covariance:
 
     def std_error(self, gradient: Any = None) -> Floats:
         """Of theta, or of the quantities whose derivatives in theta are the rows of `gradient`."""
-        return np.linalg.norm(self.root if gradient is None else gradient @ self.root, axis=-1)
+        if not issparse(gradient):
+            return np.linalg.norm(self.root if gradient is None else gradient @ self.root, axis=-1)
+        # In pieces, since each sparse row becomes a dense one.
+        starts = range(0, gradient.shape[0], _PIECE)
+        pieces = (gradient[start : start + _PIECE] @ self.root for start in starts)
+        return np.concatenate([np.linalg.norm(piece, axis=1) for piece in pieces])
 
 
 def sandwich(jacobian: Any, bread: Floats, meat: Floats, metric: Floats) -> Covariance:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from invtraffic.core.arrays import Floats
+from invtraffic.core.errors import InputError
 from invtraffic.estimation.losses import SmoothLoss
 from invtraffic.estimation.model import Model, Point
 from invtraffic.estimation.quadratic import gram, trusted_minimum
@@ -72,10 +73,8 @@ class Descent:
             stretch = max(
                 1.0, min(stretch, radius / length, _room(point.theta, step, lower, upper))
             )
-            with np.errstate(over="ignore", invalid="ignore"):
-                trial = model.at(np.clip(point.theta + stretch * step, lower, upper), self.gap)
-                change = self.residuals(trial) - residuals
-                gain = cost - loss.total(residuals + change)
+            trial, change = self._tried(np.clip(point.theta + stretch * step, lower, upper), point)
+            gain = cost - loss.total(residuals + change)
             if not gain > 0:
                 if stretch == 1 and promise <= min(_AT_KINK * enough, 0.05 * chance):
                     return point, True
@@ -94,6 +93,15 @@ class Descent:
             if self.watch(point):
                 return point, True
         return point, False
+
+    def _tried(self, theta: Floats, point: Point) -> tuple[Point, Floats]:
+        """The trial point and its change in residuals, which is NaN if its curves are unusable."""
+        try:
+            with np.errstate(all="ignore"):
+                trial = self.model.at(theta, self.gap)
+                return trial, (trial.modelled - point.modelled) / self.sd
+        except InputError:
+            return point, np.full(len(self.sd), np.nan)
 
     def step(
         self, point: Point, loss: SmoothLoss, metric: Floats, radius: float, enough: float

@@ -14,7 +14,6 @@ from invtraffic.estimation.noise import relative_sd
 NOMINAL_NOISE = 0.01
 LARGEST_ERROR = 0.1
 _RANGE_POINTS = np.linspace(0.0, 1.0, 21)
-_NAMED = 5
 
 
 def identify(model: Model, point: Point) -> pd.DataFrame:
@@ -70,36 +69,3 @@ def _is_blind(model: Model, point: Point, sd: Floats, metric: Floats) -> np.ndar
     responds = (squares.T @ sd**-2.0) > metric.diagonal() / UNKNOWN**2
     group, size = model.parameters.cells[0], len(model.parameters.groups)
     return (np.bincount(group, responds, size) == 0) & (np.bincount(group, minlength=size) > 0)
-
-
-def reasons(groups: pd.DataFrame, by_counts: bool) -> list[str]:
-    """Why the curves that are not identified are not, and what would help."""
-    failed = groups[~groups["identified"]]
-    blind = np.isinf(failed["curve_error"])
-    sentences = []
-    if blind.any():
-        cause = (
-            "no count responds to it. The counted links carry the same traffic whatever the curve, "
-            "as where drivers have no choice of route. Count links on competing routes (`sensors` "
-            "finds them), or add travel times."
-            if by_counts
-            else "no travel time was observed under a load. Add times on busy links."
-        )
-        sentences.append(f"{_subject(failed[blind], groups)} not identified: {cause}")
-    if not blind.all():
-        worst = failed.loc[~blind, "curve_error"].max()
-        size = f"{worst:.0%}" if worst < 10 else "over 1,000%"
-        sentences.append(
-            f"{_subject(failed[~blind], groups)} not identified: even with {NOMINAL_NOISE:.0%} "
-            f"noise the standard error would be {size} over the observed range, and the limit is "
-            f"{LARGEST_ERROR:.0%}. Add counts, periods or travel times, or fit fewer parameters."
-        )
-    return sentences
-
-
-def _subject(failed: pd.DataFrame, groups: pd.DataFrame) -> str:
-    if len(groups) == 1:
-        return "The curve is"
-    names = ", ".join(map(repr, failed["group"].head(_NAMED)))
-    more = f" and {len(failed) - _NAMED:,} more" if len(failed) > _NAMED else ""
-    return f"The curve of {names} is" if len(failed) == 1 else f"The curves of {names}{more} are"

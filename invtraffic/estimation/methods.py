@@ -28,7 +28,7 @@ def fit(problem: Problem, options: FitOptions, executor: Executor) -> FitResult:
         from invtraffic.estimation.inverse_vi import with_signs_free
 
         problem = with_signs_free(problem)
-    found = estimate(problem, options)
+    found = estimate(problem, options, executor)
     seconds = perf_counter() - start
     reason = _reason(problem) if options.method == "auto" else None
     # The engines of the search make room for those of the check.
@@ -37,7 +37,7 @@ def fit(problem: Problem, options: FitOptions, executor: Executor) -> FitResult:
     return replace(result, method_reason=reason, estimate_seconds=seconds)
 
 
-def estimate(problem: Problem, options: FitOptions) -> Estimate:
+def estimate(problem: Problem, options: FitOptions, executor: Executor | None = None) -> Estimate:
     """The point estimate by `options.method`."""
     _refuse_foreign_options(options)
     if options.adjust_demand:
@@ -56,7 +56,7 @@ def estimate(problem: Problem, options: FitOptions) -> Estimate:
         from invtraffic.estimation.weighted_sum import fit_weighted_sum
 
         return fit_weighted_sum(problem, options)
-    return fit_bilevel(problem)
+    return fit_bilevel(problem, executor=executor)
 
 
 def _refuse_foreign_options(options: FitOptions) -> None:

@@ -116,9 +116,10 @@ class Model:
         """The point with its Jacobian. Unless it has `responses`, it must be the last solved."""
         data, parameters, theta = self.data, self.parameters, point.theta
         jacobian: Any = 0.0
+        needs_flows = data.at_equilibrium.any()
         if len(data.point_rows):
             gradient = parameters.gradient_at(theta, data.point_rows, data.point_loads)
-            dense = point.solved or len(theta) <= _DENSE_COLUMNS
+            dense = needs_flows or len(theta) <= _DENSE_COLUMNS
             jacobian = data.of_points @ (gradient.toarray() if dense else gradient)
         if self.equilibria is None:
             return replace(point, jacobian=jacobian)
@@ -126,7 +127,8 @@ class Model:
         responses = point.responses
         if responses is None:
             responses = self.equilibria.responses(point.solved, direct)
-        jacobian += data.of_flows @ responses.reshape(-1, len(theta))
+        if needs_flows:
+            jacobian += data.of_flows @ responses.reshape(-1, len(theta))
         if data.of_times.nnz:
             slopes = np.array([period.latency.slope(period.flow) for period in point.solved])
             total = np.array(direct) + slopes[:, :, None] * responses.sum(axis=1)

@@ -151,6 +151,11 @@ class Parameterisation:
         extra = np.where(self.linear, 1e-9 * metric.diagonal(), (_NONLINEAR_REACH / size) ** 2)
         return metric + np.diag(np.where(extra > 0, extra, size**-2.0))
 
+    def at_bounds(self, theta: Floats) -> np.ndarray:
+        """Where a bound holds theta back. One of many coefficients at zero is just not needed."""
+        unneeded = self.linear & (len(self.family.linear) > 1) & (theta <= 1e-6)
+        return ((theta <= self.lower) | (theta >= self.upper)) & ~unneeded
+
     def of_group(self, group: int) -> "Parameterisation":
         """The parameterisation of one group's links alone."""
         rows, own = self.group_of == group, self.cells[0] == group

@@ -20,6 +20,8 @@ from invtraffic.options.fit import EstimationOptions
 if TYPE_CHECKING:
     from invtraffic.estimation.intervals import Spread
 
+MAX_DERIVATIVES = 100_000_000
+
 
 @dataclass(frozen=True, eq=False)
 class Problem:
@@ -96,6 +98,7 @@ def pose(game: Game, options: EstimationOptions, use_demand: bool = True) -> Pro
     data, unloaded = measure(game, parameters, options.loss, use_demand)
     if not len(data):
         raise InputError(_nothing_to_fit(game, use_demand))
+    _require_room(game, len(parameters), data)
     if unloaded:
         notes.append(
             f"{unloaded:,} travel times are left out: not all of their links have a volume of "
@@ -107,6 +110,16 @@ def pose(game: Game, options: EstimationOptions, use_demand: bool = True) -> Pro
             "in minutes, give --fix T=60."
         )
     return Problem(game, parameters, data, options, tuple(notes))
+
+
+def _require_room(game: Game, unknowns: int, data: Measurements) -> None:
+    flows = len(game.demands) * len(game.classes) * game.network.link_count
+    derivatives = unknowns * max(flows, len(data) * data.at_equilibrium.any())
+    if derivatives > MAX_DERIVATIVES:
+        raise InputError(
+            f"{unknowns:,} parameters make {derivatives:,} derivatives of flows, and the limit is "
+            f"{MAX_DERIVATIVES:,}. Group the links by a coarser column, or fit one --period."
+        )
 
 
 def _nothing_to_fit(game: Game, use_demand: bool) -> str:

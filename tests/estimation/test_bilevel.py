@@ -189,3 +189,13 @@ def test_capacities_that_are_all_1_are_refused(public_data):
     counts = simulate_counts(public_data / "tntp" / "Winnipeg")
     with pytest.raises(InputError, match="capacity is 1"):
         fit_latency(counts)
+
+
+def test_a_family_that_fits_worse_than_the_networks_own_gets_a_note():
+    result = attempt(town(**TRUTH), counts=counted(), family="affine", intervals="linear")
+    assert "own curves fit better" in " ".join(result.notes)
+
+
+def test_inverse_vi_sends_partial_counts_to_other_methods():
+    with pytest.raises(InputError, match=r"bilevel.*weighted-sum"):
+        fit_latency(town(), counts=counted(), method="inverse-vi", family="polynomial")

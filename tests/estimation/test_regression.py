@@ -4,7 +4,15 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.optimize import minimize
 
-from invtraffic import InputError, fit_latency, game_from_frames, simulate_learning
+from invtraffic import (
+    Family,
+    InputError,
+    Parameter,
+    SolveError,
+    fit_latency,
+    game_from_frames,
+    simulate_learning,
+)
 from tests.builders import link_frame
 from tests.estimation.fitting import counted, town
 
@@ -104,3 +112,10 @@ def test_regression_ignores_the_demand_and_still_gives_its_equilibrium():
 def test_data_that_a_method_cannot_use(game, counts, method, message):
     with pytest.raises(InputError, match=message):
         fit_latency(game(), counts=counts(), method=method)
+
+
+def test_an_own_family_that_ends_up_falling_is_not_trusted():
+    slope = Parameter("k", 0.3, bounds=(-1, 1))
+    family = Family("line", lambda x, t0, c, k: t0 * (1 + k * x / c), [slope])
+    with pytest.raises(SolveError, match="falling as flow rises"):
+        fit_latency(road(), counts=records((-0.1, -0.1, -0.1)), family=family)
