@@ -61,8 +61,8 @@ def assess(
     time, fixed = latency.time(flow), game.fixed_costs()
     tolled = fixed if tolls is None or objective == "system" else fixed + tolls
     costs = time + tolled + (latency.externality(flow) if objective == "system" else 0.0)
-    least = least_costs(costs)
-    reached = relative_gap(class_flows, costs, volume, least)
+    least, spent = least_costs(costs), paid(class_flows, costs)
+    reached = float(1 - (volume * least).sum() / spent) if spent != 0 else 0.0
     return Assignment(
         flow=flow,
         class_flows=class_flows,
@@ -75,11 +75,6 @@ def assess(
         latency=latency,
         fixed_cost=paid(class_flows, tolled),
     )
-
-
-def relative_gap(class_flows: Floats, costs: Floats, volume: Floats, least_costs: Floats) -> float:
-    spent = paid(class_flows, costs)
-    return float(1 - (volume * least_costs).sum() / spent) if spent != 0 else 0.0
 
 
 def paid(flows: Floats, costs: Floats) -> float:

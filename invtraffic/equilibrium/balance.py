@@ -7,6 +7,7 @@ direction that it has been moving, as in Nesterov's method, until that stops pay
 from typing import NamedTuple
 
 import numpy as np
+from numba import int64, uint32
 
 from invtraffic.core.arrays import Floats, Indices
 from invtraffic.core.jit import inlined, leaf
@@ -163,12 +164,12 @@ def _transfer(
     cycles: Cycles, motion: _Motion, cycle: int, step: float, route_flow: Floats
 ) -> float:
     """Move up to `step` from side 0 to side 1, or back if negative. Returns the amount moved."""
-    giver = np.uint32(step <= 0)
-    taker = np.uint32(1 - giver)
+    giver = uint32(step <= 0)
+    taker = uint32(1 - giver)
     moved = 0.0
-    first, end = np.int64(cycles.members[cycle]), np.int64(cycles.members[cycle + 1])
+    first, end = int64(cycles.members[cycle]), int64(cycles.members[cycle + 1])
     # Pairs are emptied in turn, so few of them are ever split between the sides.
-    pair = np.int64(motion.cursor[cycle])
+    pair = int64(motion.cursor[cycle])
     for _ in range(end - first):
         source, target = cycles.pairs[pair, giver], cycles.pairs[pair, taker]
         held, rest = route_flow[source], abs(step) - moved
@@ -193,7 +194,7 @@ def _excess_cost(cycles: Cycles, route_flow: Floats, state: Floats) -> float:
         difference, middle = offset[cycle], sides[2 * cycle + 1]
         for cell in range(sides[2 * cycle], sides[2 * cycle + 2]):
             difference += _sign(cell, middle) * state[links[cell], COST]
-        dearer, held = np.uint32(difference <= 0), 0.0
+        dearer, held = uint32(difference <= 0), 0.0
         for pair in range(members[cycle], members[cycle + 1]):
             held += route_flow[pairs[pair, dearer]]
         excess += abs(difference) * held

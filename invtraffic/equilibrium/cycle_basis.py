@@ -3,6 +3,7 @@
 import heapq
 
 import numpy as np
+from numba import int64
 
 from invtraffic.core.arrays import Indices
 from invtraffic.core.jit import kernel
@@ -41,10 +42,10 @@ def independent_cycles(
             continue
 
         count = 0
-        pending = [np.int64(most)]  # a heap of the rows to subtract, and a last entry that stays
+        pending = [int64(most)]  # a heap of the rows to subtract, and a last entry that stays
         for cell in range(start, end):
             work[links[cell]] = 1 if cell < middle else _PRIME - 1
-            count = _touch(np.int64(links[cell]), cycle, visit, touched, count, row_of, pending)
+            count = _touch(int64(links[cell]), cycle, visit, touched, count, row_of, pending)
         while len(pending) > 1:
             row = heapq.heappop(pending)
             factor, work[pivot[row]] = _PRIME - work[pivot[row]], 0

@@ -10,6 +10,7 @@ That could only slow a solve, because the flows that it returns are loaded afres
 from typing import NamedTuple
 
 import numpy as np
+from numba import int64, uint32
 
 from invtraffic.core.arrays import Floats, Indices
 from invtraffic.core.jit import kernel, leaf
@@ -17,6 +18,7 @@ from invtraffic.equilibrium.route_trees import LINK, PARENT, Forest, Routes
 from invtraffic.equilibrium.trips import Trips
 
 NONE = -1
+_TYPICAL_LENGTH = 64
 
 
 class Cycles(NamedTuple):
@@ -33,52 +35,56 @@ class Cycles(NamedTuple):
 def find_cycles(trips: Trips, forest: Forest, routes: Routes, fixed_costs: Floats) -> Cycles:
     pairs, pair_source = _pair_routes(trips, routes)
     members, pairs, cycle_source = _match_pairs(pairs, pair_source, routes.signature)
-    count = len(cycle_source)
-    link_count = fixed_costs.shape[1]
-    sides, offset = np.zeros(2 * count + 1, np.uint32), np.zeros(count)
-    links = np.empty(16 * count + 2 * link_count, np.uint32)
+    count, link_count = len(cycle_source), fixed_costs.shape[1]
+    sides, offset = np.zeros(2 * count + 1, np.uint32), np.empty(count)
+    links = np.empty(_TYPICAL_LENGTH * count + 2 * link_count, np.uint32)
+    last_cycle = np.full((2, link_count), count, np.uint32)
     stretch = np.empty((2, link_count), np.uint32)
-    uses = np.zeros(link_count, np.uint8)
-    size = 0
-    for cycle in range(count):
-        if size + 2 * link_count > len(links):
-            links = np.concatenate((links, links))
+    cycle = 0
+    while cycle < count:
+        if sides[2 * cycle] + 2 * link_count > len(links):
+            links = np.concatenate((links, np.empty(len(links), np.uint32)))
         source = cycle_source[cycle]
-        tree, fixed = forest.trees[source], fixed_costs[trips.vehicle_class[source]]
-        one, other = (
-            routes.prefix[pairs[members[cycle], 0]],
-            routes.prefix[pairs[members[cycle], 1]],
-        )
-        lengths = _trace_to_fork(tree, one, other, stretch, uses)
-        for side in range(2):
-            for step in range(lengths[side]):
-                links[size] = link = stretch[side, step]
-                size += uses[link] == 1
-            sides[2 * cycle + side + 1] = size
-        for side in range(2):
-            for step in range(lengths[side]):
-                uses[stretch[side, step]] = 0
-            for cell in range(sides[2 * cycle + side], sides[2 * cycle + side + 1]):
-                offset[cycle] += (1 - 2 * side) * fixed[links[cell]]
-    return Cycles(sides, links[:size], offset, members, pairs)
+        tree, fixed = forest[source], fixed_costs[trips.vehicle_class[source]]
+        cycles, room = Cycles(sides, links, offset, members, pairs), len(links) - 2 * link_count
+        while cycle < count and cycle_source[cycle] == source and sides[2 * cycle] <= room:
+            _trace(cycles, cycle, routes.prefix, tree, fixed, stretch, last_cycle)
+            cycle += 1
+    return Cycles(sides, links[: sides[-1]], offset, members, pairs)
 
 
 @leaf
-def _trace_to_fork(
-    tree: Indices, one: int, other: int, stretch: Indices, uses: Indices
-) -> tuple[int, int]:
-    """List the links of two routes back to their last common prefix, and count each link's uses."""
-    one_length = other_length = 0
+def _trace(
+    cycles: Cycles,
+    cycle: int,
+    prefix: Indices,
+    tree: Indices,
+    fixed: Floats,
+    stretch: Indices,
+    last_cycle: Indices,
+) -> None:
+    """Follow the cycle's first two routes back to their fork, and keep the links not shared."""
+    pair = cycles.members[cycle]
+    one, other = prefix[cycles.pairs[pair, 0]], prefix[cycles.pairs[pair, 1]]
+    one_length = other_length = uint32(0)
     while one != other:
         while one > other:
             link = stretch[0, one_length] = tree[one, LINK]
-            uses[link] += 1
-            one, one_length = tree[one, PARENT], one_length + 1
+            last_cycle[0, link] = cycle
+            one, one_length = tree[one, PARENT], uint32(one_length + 1)
         while other > one:
             link = stretch[1, other_length] = tree[other, LINK]
-            uses[link] += 1
-            other, other_length = tree[other, PARENT], other_length + 1
-    return one_length, other_length
+            last_cycle[1, link] = cycle
+            other, other_length = tree[other, PARENT], uint32(other_length + 1)
+    size, offset = cycles.sides[2 * cycle], 0.0
+    for side, length in enumerate((one_length, other_length)):
+        for step in range(length):
+            cycles.links[size] = link = stretch[side, step]
+            own = last_cycle[1 - side, link] != cycle
+            offset += (1 - 2 * side) * own * fixed[link]
+            size = uint32(size + own)
+        cycles.sides[2 * cycle + side + 1] = size
+    cycles.offset[cycle] = offset
 
 
 @kernel
@@ -87,7 +93,7 @@ def _pair_routes(trips: Trips, routes: Routes) -> tuple[Indices, Indices]:
     flow, signature = routes.flow, routes.signature
     room = 0
     for commodity in range(len(routes.first)):
-        count = np.int64(routes.end[commodity]) - routes.first[commodity]
+        count = int64(routes.end[commodity]) - routes.first[commodity]
         room += count * (count - 1) // 2
     pairs, pair_source = np.empty((room, 2), np.uint32), np.empty(room, np.uint32)
     size = 0
@@ -103,7 +109,7 @@ def _pair_routes(trips: Trips, routes: Routes) -> tuple[Indices, Indices]:
             for route in range(first, end):
                 if route == main:
                     continue
-                side = np.int64(signature[route] - signature[main] < 0)
+                side = int64(signature[route] - signature[main] < 0)
                 pairs[size, side], pairs[size, 1 - side] = route, main
                 pair_source[size] = source
                 size += 1
@@ -136,7 +142,8 @@ def _match_pairs(
     for cycle in range(count):
         members[cycle + 2] += members[cycle + 1]
     grouped = np.empty_like(pairs)
-    for pair, cycle in enumerate(cycle_of):
+    for pair in range(len(pairs)):
+        cycle = int64(cycle_of[pair])
         place = members[cycle + 1]
         grouped[place, 0], grouped[place, 1] = pairs[pair, 0], pairs[pair, 1]
         members[cycle + 1] += 1

@@ -5,11 +5,12 @@ whatever the destinations beyond. Such diamonds span every difference between us
 """
 
 import numpy as np
+from numba import int64
 
 from invtraffic.core.arrays import Indices
 from invtraffic.core.jit import kernel, leaf
 from invtraffic.equilibrium.graph import Graph
-from invtraffic.equilibrium.route_trees import LINK, PARENT, Forest, Routes
+from invtraffic.equilibrium.route_trees import LINK, PARENT, Forest, Routes, tree_of
 from invtraffic.equilibrium.trips import Trips
 
 NONE = -1
@@ -24,9 +25,9 @@ def find_diamonds(
     way_in, depth = np.empty(nodes, np.int64), np.empty(nodes, np.int64)
     signature = np.empty(nodes, np.int64)
     node_source, link_source = np.full(nodes, NONE), np.full(len(tail), NONE)
-    links, sides, seen = np.empty(4 * nodes, np.uint32), [0], {np.int64(0)}
+    links, sides, seen = np.empty(4 * nodes, np.uint32), [0], {int64(0)}
     for source, origin in enumerate(trips.origin):
-        tree = forest.trees[source][: forest.sizes[source]]
+        tree = tree_of(forest, source)
         used = np.zeros(len(tree), np.bool_)
         first, end = trips.commodities[source], trips.commodities[source + 1]
         for route in range(routes.first[first], routes.end[end - 1]):

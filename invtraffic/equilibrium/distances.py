@@ -7,6 +7,7 @@ hierarchy of Dibbelt, Strasser and Wagner, searched as in PHAST.
 """
 
 import numpy as np
+from numba import int64, uint32
 
 from invtraffic.core.arrays import Floats, Indices
 from invtraffic.core.jit import kernel
@@ -34,7 +35,7 @@ def factorise(graph: Graph, cost: Floats) -> Floats:
         for cell in range(graph.lower[node], graph.lower[node + 1]):
             near = graph.lower_edge[cell]
             descent, ascent = down[near], up[near]
-            for far in range(np.uint32(near + 1), edges[graph.earlier[near] + 1]):
+            for far in range(uint32(near + 1), edges[graph.earlier[near] + 1]):
                 across = edge_to[later[far]]
                 up[across] = min(up[across], descent + up[far])
                 down[across] = min(down[across], down[far] + ascent)
@@ -46,7 +47,7 @@ def distance_table(graph: Graph) -> Floats:
     """Room for `find_distances`, with each node's lanes on one cache line."""
     size = len(graph.node_of) * LANES
     memory = np.empty(size + LANES)
-    skip = (-np.int64(memory.ctypes.data) % _CACHE_LINE) // memory.itemsize
+    skip = (-int64(memory.ctypes.data) % _CACHE_LINE) // memory.itemsize
     return memory[skip : skip + size].reshape(-1, LANES)
 
 

@@ -1,6 +1,7 @@
 """A minimum-degree elimination order of an undirected graph, with the edges that it fills in."""
 
 import numpy as np
+from numba import int64
 
 from invtraffic.core.arrays import Indices
 from invtraffic.core.jit import inlined, kernel
@@ -46,7 +47,7 @@ def eliminate(
             visit += 1
             seen_by[node] = seen_by[other] = visit
             size = 0
-            for source in (np.int64(other), node):
+            for source in (int64(other), node):
                 for candidate in pool[first[source] : first[source] + degree[source]]:
                     merged[size] = candidate
                     size += seen_by[candidate] != visit

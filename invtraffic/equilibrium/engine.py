@@ -1,5 +1,6 @@
 """Wardrop equilibria and system optima, by column generation over routes."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,7 +12,7 @@ from invtraffic.core.game import Game
 from invtraffic.core.latency import Latency
 from invtraffic.core.progress import stage
 from invtraffic.core.routes import RouteSet
-from invtraffic.equilibrium.assignment import Assignment, Objective, assess, paid, relative_gap
+from invtraffic.equilibrium.assignment import Assignment, Objective, assess, paid
 from invtraffic.equilibrium.balance import balance
 from invtraffic.equilibrium.link_costs import (
     COST,
@@ -79,12 +80,17 @@ class Engine:
         def least_costs(costs: Floats) -> Floats:
             return pool.least_costs(pool.in_graph_order(costs))
 
+        def judge() -> Assignment:
+            flows = pool.in_network_order(self._reload())
+            return assess(
+                self.game, latency, objective, tolls, flows, self._volume, least_costs, gap
+            )
+
         try:
-            flows = pool.in_network_order(self._iterate(gap, max_passes))
+            return self._iterate(gap, max_passes, judge)
         except BaseException:
             pool.clear()  # A pass that stops halfway leaves no routes to start from.
             raise
-        return assess(self.game, latency, objective, tolls, flows, self._volume, least_costs, gap)
 
     def routes(self) -> tuple[RouteSet, Floats]:
         """The routes that the last solve used, and their flows: one split of many that fit."""
@@ -96,20 +102,19 @@ class Engine:
 
         return Sensitivity(self._pool, self._state[:, SLOPE].copy(), self._pce)
 
-    def _iterate(self, target: float, max_passes: int) -> Floats:
-        """Alternate between renewing the routes and balancing them. Returns the class flows."""
+    def _iterate(
+        self, target: float, max_passes: int, judge: Callable[[], Assignment]
+    ) -> Assignment:
+        """Alternate between renewing the routes and balancing them."""
         # Leave room for the rounding by which the final check differs from these.
         target -= min(target / 2, _NOISE)
         balanced = self._start(target)
         gap, ratio, best, best_pass, rounds = 1.0, 0.0, np.inf, 0, _USUAL_ROUNDS
         with stage("Solving the equilibrium") as advance:
             for passes in range(max_passes):
-                if balanced <= target:
-                    # Likely done, and checking costs a third of a renewal.
-                    flows, costs = self._reload(), self._costs()
-                    least_costs = self._pool.least_costs(costs)
-                    if relative_gap(flows, costs, self._volume, least_costs) <= target:
-                        return flows
+                # When the end is likely, judging costs less than a renewal.
+                if max(balanced, 0.1 * gap * ratio) <= target and (answer := judge()).converged:
+                    return answer
                 # Routes that save less than the gap now expected only slow the balancing.
                 worth_adding = max(0.8 * gap * ratio, 0.01 * target)
                 least, excess = self._pool.renew(self._costs(), min(gap, 1e-3), worth_adding)
@@ -125,7 +130,7 @@ class Engine:
                 # The routes are there, but balancing them is stiff work.
                 if balanced > max(0.1 * gap, _NOISE):
                     rounds *= 2
-        return self._reload()
+        return judge()
 
     def _start(self, target: float) -> float:
         """Load the links. Returns the relative gap among the routes in play, if it is known."""

@@ -3,12 +3,13 @@
 from typing import NamedTuple
 
 import numpy as np
+from numba import uint32
 
 from invtraffic.core.arrays import Floats, Indices
 from invtraffic.core.jit import kernel, leaf
 from invtraffic.equilibrium.distances import distance_table, find_distances
 from invtraffic.equilibrium.graph import Graph
-from invtraffic.equilibrium.route_trees import LINK, PARENT, Forest, Routes, graft
+from invtraffic.equilibrium.route_trees import LINK, PARENT, Forest, Routes, graft, tree_of
 from invtraffic.equilibrium.trips import Trips
 
 # Sums of the same costs in another order differ by less than this factor.
@@ -29,8 +30,7 @@ class Prices(NamedTuple):
 class _Walk(NamedTuple):
     """Scratch space for tracing shortest routes from one source."""
 
-    shortest_prefix: Indices  # by node: a prefix that reaches it at least cost
-    signature: Indices  # by node: that prefix's signature
+    shortest_prefix: Indices  # by node: a prefix that reaches it at least cost; then a spare cell
     visit: Indices  # by node: the last commodity whose walk came by
     path: Indices
     shoots: Indices  # new prefixes
@@ -54,8 +54,7 @@ def price_routes(
     nodes = len(graph.node_of)
     distance = distance_table(graph)
     walk = _Walk(
-        np.empty(nodes, np.int32),
-        np.empty(nodes, np.int64),
+        np.empty(nodes + 1, np.int32),
         np.full(nodes, NONE, np.int32),
         np.empty(nodes, np.uint32),
         np.empty((nodes, 2), np.uint32),
@@ -69,7 +68,7 @@ def price_routes(
         find_distances(graph, cost, prices.shortcuts[kind], trips.origin[first:end], distance)
         for source in range(first, end):
             reach = distance[:, source - first]
-            tree = forest.trees[source][: forest.sizes[source]]
+            tree = tree_of(forest, source)
             prefix_cost = np.zeros(len(tree))
             for row in range(1, len(tree)):
                 prefix_cost[row] = prefix_cost[tree[row, PARENT]] + cost[tree[row, LINK]]
@@ -78,10 +77,13 @@ def price_routes(
                 trips, source, prices, reach, prefix_cost, old, new, start, totals, wanting
             )
             if wanted:
+                signature = np.empty(len(tree) + nodes, np.int64)
                 origin = trips.origin[source]
-                _mark_shortest_prefixes(graph, origin, tree, prefix_cost, keys, reach, walk)
+                _mark_shortest_prefixes(
+                    graph, origin, tree, prefix_cost, keys, reach, signature, walk
+                )
                 shoots = _add_routes(
-                    graph, trips, origin, wanting[:wanted], cost, keys, reach, len(tree), new, walk
+                    graph, trips, origin, wanting[:wanted], cost, keys, reach, signature, new, walk
                 )
                 graft(forest, source, walk.shoots[:shoots], new.prefix[start:stop])
     return totals[0], totals[1]
@@ -101,8 +103,8 @@ def _carry_over(
     wanting: Indices,
 ) -> tuple[int, int]:
     """Copy the routes worth keeping, with a free slot for each commodity listed in `wanting`."""
-    slot, wanted, least, excess = np.uint32(start), 0, 0.0, 0.0
-    first, end = np.uint32(trips.commodities[source]), np.uint32(trips.commodities[source + 1])
+    slot, wanted, least, excess = uint32(start), 0, 0.0, 0.0
+    first, end = uint32(trips.commodities[source]), uint32(trips.commodities[source + 1])
     for commodity in range(first, end):
         shortest = reach[trips.destination[commodity]]
         new.first[commodity] = slot
@@ -112,20 +114,20 @@ def _carry_over(
             cost = prefix_cost[prefix]
             new.prefix[slot], new.flow[slot] = prefix, flow
             new.signature[slot] = old.signature[route]
-            slot = np.uint32(slot + ((flow > 0) | (cost <= shortest * prices.keep_within)))
+            slot = uint32(slot + ((flow > 0) | (cost <= shortest * prices.keep_within)))
             best = min(best, cost)
             least += flow * shortest
             excess += flow * (cost - shortest)
         lacking = best > shortest * prices.add_beyond
         wanting[wanted] = commodity
         wanted += lacking
-        slot = new.end[commodity] = np.uint32(slot + lacking)
+        slot = new.end[commodity] = uint32(slot + lacking)
     totals[0] += least
     totals[1] += excess
     return slot, wanted
 
 
-@kernel
+@leaf
 def _mark_shortest_prefixes(
     graph: Graph,
     origin: int,
@@ -133,18 +135,20 @@ def _mark_shortest_prefixes(
     prefix_cost: Floats,
     keys: Indices,
     reach: Floats,
+    signature: Indices,
     walk: _Walk,
 ) -> None:
-    signature = np.zeros(len(tree), np.int64)
-    shortest_prefix, node_signature, head = walk.shortest_prefix, walk.signature, graph.head
+    """Note the prefixes that are shortest, and every prefix's signature."""
+    shortest_prefix, spare = walk.shortest_prefix, uint32(len(reach))
     shortest_prefix.fill(NONE)
+    signature[0] = 0
     for row in range(1, len(tree)):
         link = tree[row, LINK]
-        node = head[link]
+        node = graph.head[link]
         signature[row] = signature[tree[row, PARENT]] + keys[link]
-        if prefix_cost[row] <= reach[node] * ROUNDING:
-            shortest_prefix[node], node_signature[node] = row, signature[row]
-    shortest_prefix[origin], node_signature[origin] = 0, 0
+        # A spare cell in place of a branch, which would be a coin toss.
+        shortest_prefix[node if prefix_cost[row] <= reach[node] * ROUNDING else spare] = row
+    shortest_prefix[origin] = 0
 
 
 @leaf
@@ -156,12 +160,13 @@ def _add_routes(
     cost: Floats,
     keys: Indices,
     reach: Floats,
-    tree_size: int,
+    signature: Indices,
     new: Routes,
     walk: _Walk,
 ) -> int:
     """Put a shortest route in each commodity's last slot. Returns the number of new prefixes."""
-    shortest_prefix, signature, visit, path, shoots = walk
+    shortest_prefix, visit, path, shoots = walk
+    tree_size = len(signature) - len(reach)
     entering, tail, head, junctions = graph.entering, graph.tail, graph.head, graph.junctions
     grown = 0
     for commodity in commodities:
@@ -176,23 +181,26 @@ def _add_routes(
                 open_way = (before < junctions) | (before == origin)
                 if open_way & (reach[before] + cost[link] <= limit) & (visit[before] != commodity):
                     break
-                link = np.uint32(link + 1)
+                link = uint32(link + 1)
             if link < entering[node + 1]:
                 path[depth], node = link, tail[link]
                 link, depth = entering[node], depth + 1
             elif depth > 0:
                 depth -= 1
-                node, link = head[path[depth]], np.uint32(path[depth] + 1)
+                node, link = head[path[depth]], uint32(path[depth] + 1)
             else:
                 raise ArithmeticError("The distances lead to no route")
         for step in range(depth - 1, -1, -1):
             link = path[step]
             shoots[grown, PARENT], shoots[grown, LINK] = shortest_prefix[node], link
-            shortest_prefix[head[link]] = tree_size + grown
-            signature[head[link]] = signature[node] + keys[link]
+            signature[tree_size + grown] = signature[shortest_prefix[node]] + keys[link]
             node = head[link]
+            shortest_prefix[node] = tree_size + grown
             grown += 1
         slot = new.end[commodity] - 1
-        new.prefix[slot], new.signature[slot] = shortest_prefix[node], signature[node]
+        new.prefix[slot], new.signature[slot] = (
+            shortest_prefix[node],
+            signature[shortest_prefix[node]],
+        )
         new.flow[slot] = 0.0
     return grown

@@ -27,7 +27,7 @@ from invtraffic.equilibrium.route_trees import (
 from invtraffic.equilibrium.trips import arrange_trips, find_least_costs
 
 # Links times batches in one compiled call: a few milliseconds, so Ctrl-C is heard.
-_CHUNK_WORK = 400_000
+_CHUNK_WORK = 120_000
 
 
 class RoutePool:

@@ -1,7 +1,8 @@
 """Routes stored as one tree of shared prefixes for each source.
 
-A prefix is a row (parent prefix, last link), placed after its parent; row 0 is the empty prefix.
-One pass down a tree prices all its routes, and one pass up loads them.
+A prefix is a row (parent prefix, last link), placed after its parent. Row 0 is the empty prefix,
+and holds the number of rows in use. One pass down a tree prices all its routes, and one pass up
+loads them.
 """
 
 from typing import Any, NamedTuple
@@ -10,15 +11,14 @@ import numpy as np
 from numba.typed import List
 
 from invtraffic.core.arrays import Floats, Indices
-from invtraffic.core.jit import kernel
+from invtraffic.core.jit import inlined, kernel
 from invtraffic.equilibrium.trips import Trips
 
 PARENT, LINK = 0, 1
+_SIZE = 1
 
-
-class Forest(NamedTuple):
-    trees: Any  # a typed list of arrays, each with room to grow
-    sizes: Indices
+Forest = Any
+"""A typed list with each source's tree, and room for it to grow."""
 
 
 class Routes(NamedTuple):
@@ -40,26 +40,32 @@ def empty_routes(commodities: int, room: int) -> Routes:
 def plant_forest(sources: int) -> Forest:
     trees = List()
     for _ in range(sources):
-        trees.append(np.zeros((1, 2), np.uint32))
-    return Forest(trees, np.ones(sources, np.int64))
+        trees.append(np.array([[0, 1]], np.uint32))
+    return trees
+
+
+@inlined
+def tree_of(forest: Forest, source: int) -> Indices:
+    tree = forest[source]
+    return tree[: tree[0, _SIZE]]
 
 
 @kernel
 def graft(forest: Forest, source: int, shoots: Indices, route_prefixes: Indices) -> None:
     """Append `shoots`. A full tree first sheds what no route uses, renumbering `route_prefixes`."""
-    tree, size = forest.trees[source], forest.sizes[source]
-    total = size + len(shoots)
-    forest.sizes[source] = total
+    tree = forest[source]
+    size = tree[0, _SIZE]
+    total = tree[0, _SIZE] = size + len(shoots)
     fits = total <= len(tree)
     if not fits:
-        grown = np.empty((total + total // 8, 2), np.uint32)
+        grown = np.empty((total + total // 4, 2), np.uint32)
         for row in range(size):
             grown[row, PARENT], grown[row, LINK] = tree[row, PARENT], tree[row, LINK]
-        forest.trees[source] = tree = grown
+        forest[source] = tree = grown
     for row in range(len(shoots)):
         tree[size + row, PARENT], tree[size + row, LINK] = shoots[row, PARENT], shoots[row, LINK]
     if not fits and size > 1:
-        forest.sizes[source] = _prune(tree[:total], route_prefixes)
+        tree[0, _SIZE] = _prune(tree[:total], route_prefixes)
 
 
 @kernel
@@ -89,8 +95,8 @@ def load_routes(
     flows = np.zeros((classes, links))
     for batch in batches:
         for source in range(trips.batches[batch], trips.batches[batch + 1]):
-            tree, flow = forest.trees[source], flows[trips.vehicle_class[source]]
-            carried = np.zeros(forest.sizes[source])
+            tree, flow = tree_of(forest, source), flows[trips.vehicle_class[source]]
+            carried = np.zeros(len(tree))
             first, end = trips.commodities[source], trips.commodities[source + 1]
             for route in range(routes.first[first], routes.end[end - 1]):
                 carried[routes.prefix[route]] += routes.flow[route]
@@ -123,8 +129,8 @@ def list_routes(
     starts = np.zeros(len(routes.flow) + 1, np.int64)
     count = 0
     for source in range(len(trips.origin)):
-        tree = forest.trees[source]
-        depth = np.zeros(forest.sizes[source], np.int64)
+        tree = tree_of(forest, source)
+        depth = np.zeros(len(tree), np.int64)
         for row in range(1, len(depth)):
             depth[row] = depth[tree[row, PARENT]] + 1
         for commodity in range(trips.commodities[source], trips.commodities[source + 1]):
@@ -135,7 +141,7 @@ def list_routes(
                     count += 1
     links, flow = np.empty(starts[count], np.uint32), np.empty(count)
     for index in range(count):
-        tree, route = forest.trees[chosen[index, 1]], chosen[index, 2]
+        tree, route = forest[chosen[index, 1]], chosen[index, 2]
         row, flow[index] = routes.prefix[route], routes.flow[route]
         for cell in range(starts[index + 1] - 1, starts[index] - 1, -1):
             row, links[cell] = tree[row, PARENT], tree[row, LINK]
