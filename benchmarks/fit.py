@@ -2,20 +2,20 @@
 
     python -m benchmarks.fit [PART ...]
 
-The parts are the keys of `PARTS`; all run by default. Public data is read from INVTRAFFIC_DATA.
+The parts are named in the last line, and all run by default.
 """
 
-import os
-import sys
 from dataclasses import replace
-from pathlib import Path
+from functools import partial
 from time import process_time
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from invtraffic import SolveError, fit_latency, read_game, simulate_counts, solve_equilibrium
+from benchmarks import measure
+from benchmarks.measure import WEIGHTS, data, run_parts, show
+from invtraffic import fit_latency, read_game, simulate_counts, solve_equilibrium
 from invtraffic.core.families import BPR, family_named
 from invtraffic.core.family import Family
 from invtraffic.core.game import Game
@@ -29,15 +29,7 @@ from invtraffic.options.fit import FitOptions
 
 TRUTH = (0.6, 2.5)
 SCALES = {"1": 0.7, "2": 1.0, "3": 1.3}
-WEIGHTS = {"Chicago-Sketch": {"distance_weight": 0.04, "toll_weight": 0.02}}
-
-
-def data(*parts: str) -> Path:
-    return Path(os.environ["INVTRAFFIC_DATA"], *parts)
-
-
-def show(what: str, figure: str, target: str = "") -> None:
-    print(f"{what:<66}{figure:>22}   {target}", flush=True)
+attempt = partial(measure.attempt, fit_latency)
 
 
 def three_periods(name: str) -> Game:
@@ -54,13 +46,6 @@ def with_curves(game: Game, family: Family, values: Any) -> Game:
     term = Term.of(family, links, network.free_flow_time, network.capacity, values)
     varies = ~network.latency.constant_links()
     return game.with_latency(network.latency.overridden([term.select(varies)]))
-
-
-def attempt(source: Any, **options: Any) -> FitResult:
-    try:
-        return fit_latency(source, **options)
-    except SolveError as error:
-        return error.result
 
 
 def curve_error(result: FitResult, truth: Game) -> float:
@@ -155,7 +140,9 @@ def recoveries() -> None:
         demand.assign(volume=share * demand["volume"], **{"class": name})
         for name, share in (("car", 0.8), ("truck", 0.1))
     )
-    classes = pd.DataFrame({"class": ["car", "truck"], "pce": [1, 2.5], "distance_weight": [0, 0.5]})
+    classes = pd.DataFrame(
+        {"class": ["car", "truck"], "pce": [1, 2.5], "distance_weight": [0, 0.5]}
+    )
     two_classes = read_game(city, demand=mixed, classes=classes)
     by_type = np.where(fast[:, None], (0.3, 5.0), (0.9, 2.0))
     cases = [
@@ -187,7 +174,7 @@ def coverage(runs: int = 200, **options: Any) -> None:
             moves = links["flow_upper"] - links["flow_lower"] > 1e-3
             covered.append(
                 [
-                    *((table["lower"] <= TRUTH) & (table["upper"] >= TRUTH)),
+                    *((table["lower"] <= list(TRUTH)) & (table["upper"] >= list(TRUTH))),
                     true_curve.between(curve["lower"], curve["upper"]).mean(),
                     true_flow.between(links["flow_lower"], links["flow_upper"])[moves].mean(),
                 ]
@@ -213,11 +200,5 @@ def england() -> None:
         show(f"{label} ({seconds:.1f} s)", f"{error:.3%}", target)
 
 
-PARTS = {
-    part.__name__: part
-    for part in (los_angeles, cities, gross_errors, recoveries, coverage, england)
-}
-
 if __name__ == "__main__":
-    for chosen in sys.argv[1:] or PARTS:
-        PARTS[chosen]()
+    run_parts(los_angeles, cities, gross_errors, recoveries, england, coverage)

@@ -139,8 +139,10 @@ def station_effect(errors: Floats, station: Indices) -> float:
     errors = np.clip(errors, -limit, limit)
     squares = np.bincount(station, errors**2)
     excess = np.sum(np.bincount(station, errors) ** 2) - squares.sum()
-    by_chance = np.sqrt(max(2 * (squares @ squares - np.sum(errors**4)), 0.0))
-    return 1 + float(excess / squares.sum()) if excess > 2 * by_chance > 0 else 1.0
+    by_chance = np.sqrt(2 * np.abs(squares @ squares - np.sum(errors**4)))
+    return (
+        1 + float(excess / squares.sum()) if excess > 2 * by_chance + 1e-9 * squares.sum() else 1.0
+    )
 
 
 def _trimmed_square(residuals: Floats, shares: Floats) -> float:

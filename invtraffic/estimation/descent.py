@@ -81,7 +81,7 @@ class Descent:
                 radius, stretch = length / 4 if stretch == 1 else length, 1.0
                 continue
             pull = loss.weights(residuals + change) * change
-            further = 1 - pull @ (residuals + change) / (pull @ change)
+            further = 1 - float(pull @ (residuals + change) / (pull @ change))
             if gain > 0.7 * promise or further > 1.2:
                 radius = min(max(radius, 2.5 * stretch * length), _LARGEST_RADIUS)
             elif gain < 0.25 * promise:

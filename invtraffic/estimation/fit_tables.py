@@ -13,6 +13,7 @@ from invtraffic.equilibrium.solution import link_table
 from invtraffic.estimation.covariance import UNKNOWN, pools
 from invtraffic.estimation.intervals import Spread
 from invtraffic.estimation.measurements import COUNT, Measurements
+from invtraffic.estimation.model import counted_vehicles
 from invtraffic.estimation.noise import NORMAL_MEDIAN, relative_sd
 from invtraffic.estimation.parameters import Parameterisation, times_at
 from invtraffic.estimation.problem import Problem
@@ -84,9 +85,8 @@ def flow_table(
     group = np.full(game.network.link_count, "", dtype=object)
     group[parameters.held.links] = np.array(parameters.groups, dtype=object)[parameters.group_of]
     table = link_table(game, dict(zip(game.demands, solved, strict=True)))
-    pce, background = class_pce(game), game.network.latency.background
-    if background.any() or np.any(pce != 1):
-        table["volume"] = np.ravel([1 / pce @ period.class_flows + background for period in solved])
+    if game.network.latency.background.any() or np.any(class_pce(game) != 1):
+        table["volume"] = np.ravel([counted_vehicles(game, period) for period in solved])
     return table.assign(
         flow_lower=np.maximum(low, 0.0).ravel(),
         flow_upper=high.ravel(),

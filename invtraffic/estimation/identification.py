@@ -40,8 +40,8 @@ def coverage(model: Model, point: Point) -> pd.DataFrame:
     rows, ratios = data.point_rows, data.point_loads / held.capacity[data.point_rows]
     if point.solved:
         loads = np.array([parameters.base.load(period.flow) for period in point.solved])
-        seen = np.bincount(data.of_flows.indices, minlength=data.of_flows.shape[1])
-        seen = seen.reshape(len(loads), -1, loads.shape[1]).any(axis=1)
+        uses = np.bincount(data.of_flows.indices, minlength=data.of_flows.shape[1])
+        seen = uses.reshape(len(loads), -1, loads.shape[1]).sum(axis=1) > 0
         seen.flat[data.of_times.indices] = True
         periods, seen_rows = np.nonzero(seen[:, held.links])
         rows = np.concatenate([rows, seen_rows])

@@ -11,6 +11,7 @@ from invtraffic.core.executor import LocalExecutor
 from invtraffic.core.game import Game
 from invtraffic.core.latency import Latency
 from invtraffic.equilibrium.assignment import Assignment
+from invtraffic.equilibrium.breakdown import class_pce
 from invtraffic.equilibrium.engine import Engine
 from invtraffic.equilibrium.route_split import RouteSplit
 from invtraffic.equilibrium.tied_routes import choice_costs
@@ -71,6 +72,11 @@ class Equilibria:
             return np.broadcast_to(total / classes, (classes, *total.shape))
 
         return np.array(self._executor.map(respond, None, range(len(solved)), "Differentiating"))
+
+
+def counted_vehicles(game: Game, equilibrium: Assignment) -> Floats:
+    """What a counter sees: the vehicles of all classes, and the background flow."""
+    return 1 / class_pce(game) @ equilibrium.class_flows + game.network.latency.background
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ from invtraffic.core.executor import Executor
 from invtraffic.core.game import Game
 from invtraffic.core.result import Result
 from invtraffic.equilibrium.assignment import Assignment
-from invtraffic.equilibrium.engine import Engine
+from invtraffic.estimation.model import Equilibria, counted_vehicles
 from invtraffic.options.observe import DEFAULT_SHARE, ObserveOptions
 
 MAX_ROWS = 10_000_000
@@ -67,7 +67,9 @@ def observe(
         table = pd.DataFrame({"link_id": np.tile(names, options.days)})
         if options.days > 1:
             table.insert(0, "day", np.arange(1, options.days + 1).astype(str).repeat(len(names)))
-        table["volume"] = _noisy(stations @ _vehicles(game, equilibrium), options, for_volumes)
+        table["volume"] = _noisy(
+            stations @ counted_vehicles(game, equilibrium), options, for_volumes
+        )
         if options.travel_times:
             table["travel_time"] = _noisy(stations @ equilibrium.time, options, for_times)
         tables[period] = table
@@ -94,13 +96,8 @@ def _drawn(
 
 def _equilibrium(shared: tuple[Game, float], period: str) -> Assignment:
     game, gap = shared
-    return Engine(game, game.demands[period]).solve(gap=gap)
-
-
-def _vehicles(game: Game, equilibrium: Assignment) -> Floats:
-    """What a counter sees: the vehicles of all classes, and the background flow."""
-    pce = np.array([vehicles.pce for vehicles in game.classes])
-    return (equilibrium.class_flows / pce[:, None]).sum(axis=0) + game.network.latency.background
+    alone = replace(game, demands={period: game.demands[period]}, counts=None)
+    return Equilibria(alone, gap).solve(game.network.latency)[0]
 
 
 def _noisy(truth: Floats, options: ObserveOptions, rng: np.random.Generator) -> Floats:

@@ -114,7 +114,7 @@ def pose(game: Game, options: EstimationOptions, use_demand: bool = True) -> Pro
 
 def _require_room(game: Game, unknowns: int, data: Measurements) -> None:
     flows = len(game.demands) * len(game.classes) * game.network.link_count
-    derivatives = unknowns * max(flows, len(data) * data.at_equilibrium.any())
+    derivatives = unknowns * max(flows, len(data) if data.at_equilibrium.any() else 0)
     if derivatives > MAX_DERIVATIVES:
         raise InputError(
             f"{unknowns:,} parameters make {derivatives:,} derivatives of flows, and the limit is "

@@ -113,6 +113,10 @@ def test_classes_and_background_flow(by_class):
     counts = solve_equilibrium(game(**TRUTH)).class_links[["link_id", "class", "volume"]]
     if not by_class:
         counts = (counts.groupby("link_id")["volume"].sum() + 15.0).reset_index()
+        observed = simulate_counts(game(**TRUTH), share=1, noise=0).count.merge(
+            counts, on="link_id"
+        )
+        assert_allclose(observed["volume_x"], observed["volume_y"], rtol=1e-7)
     assert_allclose(fit_latency(game(), counts=counts).theta, [0.6, 2.5], rtol=1e-5)
 
 
