@@ -19,12 +19,12 @@ from invtraffic.options.observe import ObserveOptions
 def simulate_counts(source: Any, options: ObserveOptions) -> SimulatedCounts:
     """Simulate noisy counts of the equilibrium, on the same links in every period."""
     game = load_game(source, options)
-    stations = None if options.links is None else _stations(options.links, game.network)
+    stations = None if options.links is None else read_stations(options.links, game.network)
     with executor_for(options) as executor:
         return observe(game, stations, options, executor)
 
 
-def _stations(links: Any, network: Network) -> csr_array:
+def read_stations(links: Any, network: Network) -> csr_array:
     """The distinct links and sums of links that a table or list names, in a canonical order."""
     if pd.api.types.is_list_like(links) and not isinstance(links, pd.DataFrame):
         links = pd.DataFrame({"link_id": list(links)})

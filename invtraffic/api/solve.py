@@ -11,8 +11,9 @@ from invtraffic.core.arrays import Floats
 from invtraffic.core.errors import InputError
 from invtraffic.core.network import Network
 from invtraffic.equilibrium.solution import SolveResult, solve_game
-from invtraffic.io.link_values import LinkFinder, read_link_values
 from invtraffic.io.cells import unknown_id_hint
+from invtraffic.io.link_values import LinkFinder
+from invtraffic.io.period_tables import read_period_tolls
 from invtraffic.options.solve import SolveOptions
 
 
@@ -20,7 +21,7 @@ from invtraffic.options.solve import SolveOptions
 def solve_equilibrium(source: Any, options: SolveOptions) -> SolveResult:
     """Find the Wardrop equilibrium, or the system optimum, of each period of a game."""
     game = load_game(source, options)
-    tolls = None if options.tolls is None else read_link_values(options.tolls, game.network, "toll")
+    tolls = None if options.tolls is None else read_period_tolls(options.tolls, game)
     selected = {name: _links_named(name, game.network) for name in options.select_link}
     with executor_for(options) as executor:
         return solve_game(game, options, tolls, executor, selected)

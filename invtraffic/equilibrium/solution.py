@@ -17,6 +17,9 @@ from invtraffic.equilibrium.engine import Engine
 from invtraffic.equilibrium.shortest_paths import ShortestPaths
 from invtraffic.options.solve import SolveOptions
 
+Tolls = Mapping[str, Floats] | None
+"""For each period, the toll added to each link."""
+
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class SolveResult(Result):
@@ -76,7 +79,7 @@ class SolveResult(Result):
 def solve_game(
     game: Game,
     options: SolveOptions,
-    tolls: Floats | None,
+    tolls: Tolls,
     executor: Executor,
     selected: Mapping[str, Floats] | None = None,
 ) -> SolveResult:
@@ -102,12 +105,16 @@ def solve_game(
             # No flow beats the optimum, so the greater cost is the equilibrium's.
             optimum, equilibrium = sorted([row["total_cost"], other])
             row["price_of_anarchy"] = equilibrium / optimum if optimum else 1.0
+    links = link_table(game, solved)
+    if tolls is not None:
+        links["toll"] = np.concatenate([tolls[period] for period in solved])
+        links["cost"] += links["toll"]
     return SolveResult(
         converged=not problems,
         problems=problems,
         notes=tuple(dict.fromkeys(note for part in parts.values() for note in part.notes)),
         game=game,
-        links=_with_volumes(game, link_table(game, solved, tolls), details.get("class_links")),
+        links=_with_volumes(game, links, details.get("class_links")),
         periods=pd.DataFrame(totals, pd.Index(list(solved), name="period")).reset_index()
         if game.has_periods
         else None,
@@ -166,7 +173,7 @@ def _with_volumes(
 def _solve_periods(
     game: Game,
     options: SolveOptions,
-    tolls: Floats | None,
+    tolls: Tolls,
     request: Request | None,
     executor: Executor,
 ) -> tuple[dict[str, Assignment], dict[str, Breakdown]]:
@@ -183,9 +190,10 @@ def _solve_periods(
 
 
 def _solve_period(
-    shared: tuple[Game, SolveOptions, Floats | None, Request | None], period: str
+    shared: tuple[Game, SolveOptions, Tolls, Request | None], period: str
 ) -> tuple[Assignment, Breakdown | None]:
-    game, options, tolls, request = shared
+    game, options, by_period, request = shared
+    tolls = None if by_period is None else by_period[period]
     demand, by_pyomo = game.demands[period], options.method == "pyomo"
     if by_pyomo and request is None:
         return _solve_by_pyomo(game, demand, options, tolls), None

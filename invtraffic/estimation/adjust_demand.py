@@ -32,13 +32,16 @@ def fit_with_demand(problem: Problem, options: FitOptions) -> Estimate:
     first = pooled_parameters(parameters) or parameters
     with stage("Fitting curves and demand") as advance:
         shared = replace(model, parameters=first)
-        search = DemandSearch(shared, options.demand_strength, options.seed)
-        converged = search.run(advance)
+        search = DemandSearch(shared, options.seed)
+        search.run(advance, tune=True)
         if first is not parameters:
             prior = shrinkage_prior(problem, shared, search.point)
             full = model if prior is None else replace(model, data=model.data.joined(prior))
             search.resume(full, spread_over_groups(parameters, first, search.point.theta))
-            converged = search.run(advance)
+            search.run(advance, tune=True)
+        scores = search.errors.strength_scores()
+        strength = options.demand_strength or scores.query("chosen")["demand_strength"].item()
+        converged = search.relax_to(strength, advance)
     volumes = search.prior.volumes(search.effects)
     demands = {
         period: replace(demand, volume=volume)
@@ -50,9 +53,10 @@ def fit_with_demand(problem: Problem, options: FitOptions) -> Estimate:
         search.point.theta,
         "bilevel",
         converged,
-        search.sd[:rows],
+        search.errors.sd[:rows],
         prior=prior,
-        extras=_movement(problem.game, search),
+        extras=_movement(problem.game, search)
+        | {"validation": scores.assign(chosen=scores["demand_strength"] == strength)},
         demands=demands,
         net_jacobian=_net_jacobian(search, response, explained)[:rows],
         spread=_spread(search, search.linearised(response, explained, search.precision()), options),
@@ -76,7 +80,8 @@ def _net_jacobian(search: DemandSearch, response: DemandResponse, explained: Flo
     sd = relative_sd(data, search.point.modelled, NOMINAL_NOISE)
     white = search.linearised(response, explained, sd**-2.0).jacobian
     net = np.where(data.at_equilibrium[:, None], 0.0, search.point.jacobian)
-    net[search.first_rows] = white[: response.size] * sd[search.first_rows, None]
+    rows = search.quantities.first_rows
+    net[rows] = white[: len(rows)] * sd[rows, None]
     return net
 
 
@@ -127,14 +132,13 @@ def _movement(game: Game, search: DemandSearch) -> dict[str, Any]:
     factors = {
         "kind": prior.kinds,
         "factors": np.diff(prior.starts),
-        "allowed_spread": search.spreads / np.sqrt(search.strength),
+        "allowed_spread": search.errors.spreads / np.sqrt(search.strength),
         "moved_spread": [np.sqrt(np.mean(kind**2)) for kind in effects],
     }
     total = changes["prior"].sum()
     return {
         "demand_changes": changes,
         "demand_factors": pd.DataFrame(factors),
-        "validation": search.scores,
         "demand_strength": search.strength,
         "demand_ratio": float(changes["volume"].sum() / total),
         "demand_moved": float((changes["volume"] - changes["prior"]).abs().sum() / total),

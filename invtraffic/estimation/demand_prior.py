@@ -10,6 +10,10 @@ from invtraffic.core.formula import TINY
 from invtraffic.core.game import Game
 from invtraffic.equilibrium.shortest_paths import ShortestPaths
 
+# Single cells are known far less well than the totals of their rows and columns.
+_USUAL_SPREADS = {"cell": 0.5, "cell_in_period": 0.2, "origin": 0.2, "destination": 0.2}
+USUAL_SPREAD = 0.1
+
 
 @dataclass(frozen=True, eq=False)
 class DemandPrior:
@@ -63,6 +67,10 @@ class DemandPrior:
         design, ends = csr_array(cells, shape=(len(origin), starts[-1])), np.cumsum(sizes)
         designs = [design[end - size : end] for size, end in zip(sizes, ends, strict=True)]
         return cls(tuple(keys), starts, [demand.volume for demand in demands], designs)
+
+    @property
+    def usual_spreads(self) -> Floats:
+        return np.array([_USUAL_SPREADS.get(kind, USUAL_SPREAD) for kind in self.kinds])
 
     def volumes(self, effects: Floats) -> list[Floats]:
         pairs = zip(self.given, self.designs, strict=True)

@@ -13,8 +13,7 @@ from invtraffic.core.arrays import Floats, Indices
 from invtraffic.estimation.noise import LEAST_SCALE
 from invtraffic.estimation.stations import members
 
-USUAL_SPREAD = 0.1
-STRENGTHS = 2.0 ** np.array([-6, -4, -2, -1, 0, 1, 2, 4, 6])
+STRENGTHS = 2.0 ** np.array([-4, -3, -2, -1, 0, 1, 2, 3, 4])
 # Where the counts cannot tell, a spread stays within about this factor of the usual one.
 _DEMAND_LATITUDE, _NOISE_LATITUDE = np.log(4.0), np.log(30.0)
 _LOG_RANGE = (np.log(LEAST_SCALE), np.log(2.0))
@@ -22,12 +21,17 @@ _MAX_STEPS = 30
 
 
 def likeliest_spreads(
-    errors: Floats, known: Floats, demand: Sequence[Floats], noise: Floats, start: Floats
+    errors: Floats,
+    known: Floats,
+    demand: Sequence[Floats],
+    noise: Floats,
+    usual: Floats,
+    start: Floats,
 ) -> Floats:
     """The s for which `errors` are likeliest under known + Σ s² (each demand, then each noise).
 
     `demand` holds covariance matrices, and the rows of `noise` are diagonals. The search takes
-    average-information Newton steps in log s, under a weak log-normal prior.
+    average-information Newton steps in log s, under a weak log-normal prior about `usual`.
     """
     stiffness = np.repeat([_DEMAND_LATITUDE, _NOISE_LATITUDE], [len(demand), len(noise)]) ** -2.0
 
@@ -38,7 +42,7 @@ def likeliest_spreads(
             covariance += variance * matrix
         factor = cholesky(covariance, lower=True, overwrite_a=True, check_finite=False)
         misfit = errors @ lapack.dpotrs(factor, errors, lower=True)[0]
-        remoteness = stiffness @ (logs - np.log(USUAL_SPREAD)) ** 2
+        remoteness = stiffness @ (logs - np.log(usual)) ** 2
         return factor, np.log(factor.diagonal()).sum() + (misfit + remoteness) / 2
 
     logs = np.log(start)
@@ -48,7 +52,7 @@ def likeliest_spreads(
         weights = inverse @ errors
         pushes = variances[:, None] * np.array([*(m @ weights for m in demand), *(noise * weights)])
         traces = np.array([*(np.vdot(inverse, m) for m in demand), *(noise @ inverse.diagonal())])
-        gradient = variances * traces - pushes @ weights + stiffness * (logs - np.log(USUAL_SPREAD))
+        gradient = variances * traces - pushes @ weights + stiffness * (logs - np.log(usual))
         curvature = 2 * pushes @ inverse @ pushes.T + np.diag(stiffness + abs(gradient) / 2)
         free = np.clip(logs - 1e-9 * np.sign(gradient), *_LOG_RANGE) != logs
         step = np.zeros(len(logs))
@@ -79,7 +83,8 @@ def score_strengths(
 ) -> pd.DataFrame:
     """Each strength's mean squared held-out error, in units of the noise, and which is `chosen`.
 
-    Of those within a standard error of the best, it is the one nearest to 1.
+    Of those within a standard error of the best, it is the weakest: that one follows the counts
+    most closely, and claims the least about the curves.
     """
     steady = known + np.diag(noise)
     misses = [held_out_errors(errors, steady + demand / one, station) for one in STRENGTHS]
@@ -87,7 +92,7 @@ def score_strengths(
     losses = np.array([np.bincount(codes, miss**2 / noise) for miss in misses])
     excess = losses - losses[losses.sum(axis=1).argmin()]
     close = excess.sum(axis=1) <= excess.std(axis=1) * np.sqrt(excess.shape[1])
-    chosen = np.where(close, abs(np.log(STRENGTHS)), np.inf).argmin()
+    chosen = close.argmax()
     return pd.DataFrame(
         {
             "demand_strength": STRENGTHS,
