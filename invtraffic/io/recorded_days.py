@@ -11,6 +11,7 @@ from invtraffic.core.observations import Observations
 from invtraffic.learning.bayes.recorded import Day, Reading
 
 _MEASURED = ["volume", "travel_time"]
+_ORDERED = r"\d+|\d{4}-\d\d-\d\d.*"
 
 
 def recorded_days(counts: Observations, source: Any) -> tuple[list[Day], tuple[str, ...]]:
@@ -44,6 +45,11 @@ def recorded_days(counts: Observations, source: Any) -> tuple[list[Day], tuple[s
     notes *= len(whole) < len(merged)
     if table["sd"].notna().any():
         notes.append("The counts' sd column is not used: the noise options describe the costs.")
+    if len(days) > 1 and not days.str.fullmatch(_ORDERED).all():
+        notes.append(
+            f"The days are taken in the order {', '.join(days[order][:5])}, ..., on which the "
+            "tolls depend. To set the order, name days by numbers or as 2026-03-09."
+        )
     return _days(whole, days[order]), tuple(notes)
 
 

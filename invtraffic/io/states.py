@@ -1,5 +1,7 @@
 """The states of `learn`: a table of the link columns that differ, or a grid of parameters."""
 
+import unicodedata
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -72,6 +74,7 @@ def _latencies(
 ) -> list[Latency]:
     changes = [c for c in table.columns if c in (*LATENCY_COLUMNS, "lanes") or c.startswith("vdf_")]
     reach, links = _links_of_rows(table, state, network, everywhere)
+    _refuse_stray_names(table, links)
     _refuse_other_changes(table, network, links)
     if state.max() > 0 and not any(map(table.has, changes)):
         raise InputError(
@@ -114,6 +117,22 @@ def _links_of_rows(
     if not named.all():
         table.select(~named).require_unique(state=state[~named], facility_type=group[~named])
     return np.where(named, 0, 2 - grouped), links
+
+
+def _refuse_stray_names(table: Table, links: Sequence[Indices]) -> None:
+    """A sum row, or one state's name typed in two ways, would silently add a state."""
+    codes, names = table.coded("state")
+    spellings = defaultdict(list)
+    for code, name in enumerate(names):
+        spellings[unicodedata.normalize("NFKC", name).casefold().rstrip(".")].append(code)
+    problem = "looks like a sum of the rows. Delete it, or give the state another name."
+    table.refuse(np.isin(codes, spellings.get("total", [])), "state", problem)
+    for first, second, *_ in (alike for alike in spellings.values() if len(alike) > 1):
+        one, other = ([links[row] for row in np.flatnonzero(codes == c)] for c in (first, second))
+        # Names whose rows set the same link cannot be parts of one state.
+        if not np.isin(np.concatenate(one), np.concatenate(other)).any():
+            problem = f"is nearly {names[first]!r}. Spell them alike, or name them more distinctly."
+            table.refuse(codes == second, "state", problem)
 
 
 def _refuse_other_changes(table: Table, network: Network, links: Sequence[Indices]) -> None:

@@ -88,6 +88,8 @@ def test_three_forms_of_a_covariance_agree():
         ({"states": feared().assign(length=3)}, "sets only travel times"),
         ({"states": feared().drop(columns="free_flow_time")}, "all states are the same"),
         ({"states": feared().assign(vdf_alpha=-1)}, "vdf_alpha: '-1' is negative"),
+        ({"states": feared().assign(state=["clear", "Total"])}, "looks like a sum"),
+        ({"states": feared().assign(state=["clear", "Clear"], link_id=[2, 3])}, "nearly 'clear'"),
         ({"states": None}, "Give the states"),
         ({"states": None, "grid": "alpha=2,3", "truth": None}, "Name the true state"),
         ({"states": None, "grid": "beta=2"}, "no parameter of the links"),

@@ -11,6 +11,7 @@ from invtraffic import (
     read_result,
     simulate_learning,
     solve_equilibrium,
+    trace_pareto,
 )
 from tests import builders
 from tests.learning.bayes.cases import GRID, city, course, feared, log_beliefs, true_city
@@ -91,6 +92,12 @@ def test_costs_that_no_state_explains_are_remarked_on():
     assert any("19.5 standard deviations" in note for note in result.notes)
 
 
+def test_days_without_a_plain_order_are_remarked_on():
+    rows = pd.concat([day(day="Monday"), day(day="Friday")])
+    assert "Friday, Monday" in Learner("learn-complete").update(rows).notes[0]
+    assert not Learner("learn-complete").update(rows.assign(day=[9, 10])).notes
+
+
 def test_recorded_costs_need_their_noise():
     with pytest.raises(InputError, match="--noise"):
         Learner(builders.grid(), grid=GRID["grid"])
@@ -119,3 +126,8 @@ def test_the_loop_of_learning_fitting_and_tolling_reaches_the_optimum():
     tolled = solve_equilibrium(true_city(), tolls=tolls)
     loss = untolled.total_cost - optimum.total_cost
     assert 0 <= tolled.total_cost - optimum.total_cost < 1e-3 * loss
+
+
+def test_pareto_takes_a_run():
+    curve = trace_pareto(city(steps=20, noise=0.02)).pareto
+    assert curve["alpha"].to_numpy() == pytest.approx(0.4, rel=0.01)
