@@ -15,7 +15,6 @@ from invtraffic.learning.hedge.populations import Populations, pair_table
 _COLUMNS = ("player", "step", "route", "share", "loss")
 _ALIASES = {"route_id": "route", "player_id": "player"}
 _MOST_CELLS = 200_000_000
-_LOOSEST_ROUNDING = 0.005
 _SINGLE_PRECISION = 1e-6
 # Near the end of the floating-point range a share has lost its digits.
 _UNDERFLOW = 1e-250
@@ -105,24 +104,22 @@ def _ranked(table: Table, column: str) -> tuple[Indices, pd.Index]:
 
 
 def _shares(table: Table, group: Indices) -> Floats:
-    """The shares, which must sum to 1 in each group, up to the rounding that their digits show."""
+    """The shares, which must sum to 1 in each group, up to the rounding that the table shows."""
     share = table.numbers("share", minimum=0, maximum=1 + 1e-12)
-    total, count = np.bincount(group, share)[group], np.bincount(group)[group]
-    miss = np.abs(total - 1) / count
-    if (doubtful := miss > _SINGLE_PRECISION).any():
-        rounding = np.full(len(share), _SINGLE_PRECISION)
-        for digits in range(6, 1, -1):
-            finer = np.abs(share - share.round(digits)) > 1e-9
-            rounded = np.bincount(group, finer)[group] == 0
-            rounding[rounded] = max(_SINGLE_PRECISION, _LOOSEST_ROUNDING * 10.0 ** (2 - digits))
-        if (wrong := doubtful & (miss > rounding * (1 + 1e-9))).any():
-            row = int(wrong.argmax())
-            same = group == group[row]
-            rows = ", ".join(map(str, table.rows[same][:12]))
-            raise table.error(
-                row,
-                "share",
-                f"is one of a player's shares at one step (row {rows}), which sum to "
-                f"{total[row]:.7g}. Make them sum to 1.",
-            )
+    total = np.bincount(group, share)
+    miss = np.abs(total - 1)[group] / np.bincount(group)[group]
+    if miss.max() > _SINGLE_PRECISION and (wrong := miss > _rounding(share)).any():
+        row = int(wrong.argmax())
+        rows = ", ".join(map(str, table.rows[group == group[row]][:12]))
+        problem = f"is one of a player's shares at one step (row {rows}), which sum to"
+        raise table.error(row, "share", f"{problem} {total[group[row]]:.7g}. Make them sum to 1.")
     return share
+
+
+def _rounding(share: Floats) -> float:
+    """How far a share may be off. Small ones are left out, as they may keep more decimals."""
+    large = share[share >= 0.1]
+    for digits in range(2, 6):
+        if (np.abs(large - large.round(digits)) < 1e-7).all():
+            return 0.5001 * 10.0**-digits
+    return _SINGLE_PRECISION

@@ -12,10 +12,10 @@ from invtraffic.core.errors import InputError
 from invtraffic.core.game import Game
 from invtraffic.core.network import Network
 from invtraffic.core.routes import RouteSet
+from invtraffic.equilibrium.path_ranks import path_ranks
 from invtraffic.io.link_values import LinkFinder
 from invtraffic.io.pair_tables import ZONE_ALIASES, ZONE_KEYS
 from invtraffic.io.table import Table, read_table, unknown_id_hint
-from invtraffic.learning.hedge.populations import path_ranks
 
 
 def read_route_table(source: Any) -> Table:

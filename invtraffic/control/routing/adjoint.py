@@ -11,7 +11,7 @@ import numpy as np
 
 from invtraffic.control.routing.choices import Choices, Problem
 from invtraffic.core.arrays import Floats
-from invtraffic.core.jit import inlined, kernel
+from invtraffic.core.jit import inlined, kernel, leaf
 from invtraffic.equilibrium.link_costs import COST, FLOW, SLOPE, Curves, evaluate_link
 from invtraffic.learning.hedge.update import project
 
@@ -79,7 +79,7 @@ def add_along(choices: Choices, option: int, amount: float, values: Floats) -> N
             values[choices.links[cell]] += amount
 
 
-@kernel
+@leaf
 def _load_steps(choices: Choices, plan: Floats, loads: Floats) -> None:
     for step in range(len(plan)):
         load = loads[step]
@@ -87,11 +87,12 @@ def _load_steps(choices: Choices, plan: Floats, loads: Floats) -> None:
             add_along(choices, option, plan[step, option], load)
 
 
-@kernel
+@leaf
 def load_learners(choices: Choices, weight: Floats, share: Floats, flow: Floats) -> float:
     """Set the shares from the weights, and add all but the authority's flow. Returns its fixed
     cost."""
-    flow += choices.base
+    for link in range(len(flow)):
+        flow[link] += choices.base[link]
     cost = choices.base_cost
     for group in range(len(choices.selfish)):
         first, end = choices.groups[group], choices.groups[group + 1]
@@ -106,14 +107,18 @@ def load_learners(choices: Choices, weight: Floats, share: Floats, flow: Floats)
 @kernel
 def evaluate(curves: Curves, flow: Floats, cost: Floats, slope: Floats) -> None:
     """The costs and slopes at one step's link flows."""
-    state = np.empty((len(flow), 4))
+    _evaluate(curves, flow, cost, slope, np.empty((len(flow), 4)))
+
+
+@leaf
+def _evaluate(curves: Curves, flow: Floats, cost: Floats, slope: Floats, state: Floats) -> None:
     for link in range(len(flow)):
         state[link, FLOW] = flow[link]
         evaluate_link(state, curves, link)
         cost[link], slope[link] = state[link, COST], state[link, SLOPE]
 
 
-@kernel
+@leaf
 def learn(choices: Choices, step: int, time: Floats, weight: Floats) -> None:
     for group in range(len(choices.selfish)):
         rate = choices.rates[step, choices.kind[group]]
@@ -141,7 +146,7 @@ def play_steps(
     return cost
 
 
-@kernel
+@leaf
 def _price_steps(
     choices: Choices, path: Path, adjoint: Floats, prices: Floats, first: int, end: int
 ) -> None:
@@ -149,7 +154,8 @@ def _price_steps(
     epsilon = choices.epsilon
     for step in range(end - 1, first - 1, -1):
         price, share, flow = prices[step], path.share[step], path.flow[step]
-        price.fill(0.0)
+        for link in range(len(price)):
+            price[link] = 0.0
         for group in range(len(choices.selfish)):
             rate = choices.rates[step, choices.kind[group]]
             for option in range(choices.groups[group], choices.groups[group + 1]):

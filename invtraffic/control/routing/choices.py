@@ -14,7 +14,8 @@ from scipy.sparse import csr_array
 
 from invtraffic.core.arrays import Floats, Indices
 from invtraffic.equilibrium.link_costs import Curves, arrange_curves
-from invtraffic.learning.hedge.populations import Populations, path_ranks
+from invtraffic.equilibrium.path_ranks import path_ranks
+from invtraffic.learning.hedge.populations import Populations
 
 
 class Choices(NamedTuple):
@@ -75,7 +76,9 @@ class Problem:
         mass = self.option_mass
         split = np.ones((len(plan), len(mass) + 1))
         np.divide(plan, mass, out=split[:, :-1], where=mass > 0)
-        return split[:, self.option] * self.controlled
+        flows = split.take(self.option, axis=1)
+        flows *= self.controlled
+        return flows
 
     def plan_of(self, route_flows: Floats) -> Floats:
         chosen = np.flatnonzero(self.option >= 0)

@@ -7,7 +7,7 @@ from invtraffic.control.routing.choices import Choices, Problem
 from invtraffic.control.routing.descent import Plan
 from invtraffic.control.routing.shifts import excess_cost, shift
 from invtraffic.core.arrays import Floats
-from invtraffic.core.jit import kernel
+from invtraffic.core.jit import kernel, leaf
 from invtraffic.core.progress import stage
 from invtraffic.equilibrium.link_costs import Curves
 
@@ -47,7 +47,7 @@ def plan_greedily(problem: Problem, tolerance: float, max_iterations: int) -> Pl
     return Plan(flows, total, worst, iterations)
 
 
-@kernel
+@leaf
 def _add_plan(choices: Choices, plan: Floats, flow: Floats) -> None:
     for option in range(len(plan)):
         add_along(choices, option, plan[option], flow)

@@ -28,6 +28,7 @@ class ControlResult(Result):
         routes: Each route's zones and `links`.
         route_flows: The `selfish` and `controlled` vehicles on every route at every step.
         steps: Each step's `cost`, with `no_control_cost` and `greedy_cost` beside it.
+        links: Each link's `flow` at the last step, beside its mean, equilibrium and optimum flows.
         play: The learners' shares and losses, for `rates` or `--start`, up to a million rows.
         sweep: For each share of `--sweep`, its `mean_cost`, the `mean_delay` of a trip over free
             flow, and how well it was solved.
@@ -47,6 +48,7 @@ class ControlResult(Result):
     routes: pd.DataFrame
     route_flows: pd.DataFrame
     steps: pd.DataFrame
+    links: pd.DataFrame
     play: pd.DataFrame | None = None
     sweep: pd.DataFrame | None = None
     sweep_steps: pd.DataFrame | None = None
@@ -126,6 +128,7 @@ def _control_period(options: ControlOptions, task: tuple[Setting, Floats]) -> di
         "problems": (*references.problems, *map(setting.about, dict.fromkeys(failures))),
         "notes": setting.notes,
         "routes": tables.route_table(populations),
+        "links": tables.link_table(populations.game.network, played, references),
         "route_flows": tables.route_flow_table(populations, played, share),
         "steps": pd.DataFrame({"step": populations.step + np.arange(options.horizon), **costs}),
         "equilibrium_cost": references.equilibrium.total_cost,

@@ -5,10 +5,10 @@ import numpy as np
 from invtraffic.control.routing.adjoint import option_sum
 from invtraffic.control.routing.choices import Choices
 from invtraffic.core.arrays import Floats, Indices
-from invtraffic.core.jit import inlined, kernel
+from invtraffic.core.jit import inlined, kernel, leaf
 
 
-@kernel
+@leaf
 def excess_cost(choices: Choices, plan: Floats, price: Floats) -> float:
     """What one step's plan costs at `price`, above its cheapest options."""
     excess = 0.0
@@ -59,7 +59,22 @@ def shift(
     The first sweep visits every group, and the later ones those that it left split or moved.
     """
     marks = np.full(len(price), len(plan), np.uint64)
-    active, count = np.arange(len(choices.controlled)), len(choices.controlled)
+    active = np.arange(len(choices.controlled))
+    _sweep(choices, plan, load, price, curvature, sweeps, marks, active)
+
+
+@leaf
+def _sweep(
+    choices: Choices,
+    plan: Floats,
+    load: Floats,
+    price: Floats,
+    curvature: Floats,
+    sweeps: int,
+    marks: Indices,
+    active: Indices,
+) -> None:
+    count = len(active)
     for _ in range(sweeps):
         kept = 0
         for group in active[:count]:

@@ -13,9 +13,9 @@ from invtraffic.core.progress import stage
 from invtraffic.core.routes import RouteSet
 from invtraffic.equilibrium.assignment import Assignment
 from invtraffic.equilibrium.engine import Engine
+from invtraffic.equilibrium.path_ranks import path_ranks
 from invtraffic.equilibrium.shortest_paths import ShortestPaths
 from invtraffic.formulations.least_revenue import RevenueProgram
-from invtraffic.learning.hedge.populations import path_ranks
 
 _CHEAPER = 1e-9
 _MAX_ROUNDS = 500

@@ -97,12 +97,11 @@ def toll_game(
     shared = (game, tollable, replace(options, scheduler=None, links=None))
     answers = executor.map(_design, shared, list(game.demands), "Tolling periods")
     designs = dict(zip(game.demands, answers, strict=True))
-    tables = [
-        link_table(game, {period: design.tolled}, design.tolls).assign(
-            marginal_toll=design.marginal
-        )
-        for period, design in designs.items()
-    ]
+    links = link_table(game, {period: design.tolled for period, design in designs.items()})
+    tolls = np.concatenate([design.tolls for design in answers])
+    links.insert(list(links).index("flow"), "toll", tolls)
+    links["cost"] += tolls
+    links["marginal_toll"] = np.concatenate([design.marginal for design in answers])
     totals = pd.DataFrame([design.totals() for design in answers])
     problems = tuple(problem for design in answers for problem in design.problems)
     second_best = any(design.method == "second-best" for design in answers)
@@ -112,7 +111,7 @@ def toll_game(
         problems=problems,
         notes=(note,) if second_best else (),
         game=game,
-        links=pd.concat(tables, ignore_index=True),
+        links=links,
         periods=pd.concat([pd.DataFrame({"period": list(designs)}), totals], axis=1)
         if game.has_periods
         else None,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from invtraffic.core.arrays import Floats
-from invtraffic.core.jit import kernel
+from invtraffic.core.jit import kernel, leaf
 from invtraffic.learning.hedge.play import Records
 from invtraffic.learning.hedge.update import rescale
 
@@ -28,7 +28,7 @@ class Model(NamedTuple):
     gain: float
 
 
-@kernel
+@leaf
 def advance(
     share: Floats, loss: Floats, rate: float, epsilon: float, held: Floats, moved: Floats
 ) -> None:
@@ -47,12 +47,12 @@ def advance(
             moved[route] = held[route]
 
 
-@kernel
+@leaf
 def movable(share: float, loss: float, epsilon: float) -> bool:
     return share + epsilon > 0 and not np.isnan(loss)
 
 
-@kernel
+@leaf
 def divergence(actual: Floats, predicted: Floats, epsilon: float) -> float:
     """The Bregman divergence of the ε-smoothed entropy, in a form that is exact near zero."""
     total = 0.0
@@ -64,7 +64,7 @@ def divergence(actual: Floats, predicted: Floats, epsilon: float) -> float:
     return max(total, 0.0)
 
 
-@kernel
+@leaf
 def loss_spread(share: Floats, loss: Floats, epsilon: float) -> float:
     """The range of the losses on the movable routes; 0 if it is only rounding."""
     low, high = np.inf, -np.inf
@@ -131,7 +131,7 @@ def walk(
     return total
 
 
-@kernel
+@leaf
 def _differentiate(
     state: Floats,
     loss: Floats,
@@ -164,7 +164,7 @@ def _differentiate(
                 tangent[parameter, route] = (moved[route] + epsilon) * slope
 
 
-@kernel
+@leaf
 def _collect(actual: Floats, moved: Floats, epsilon: float, tangent: Floats, row: Floats) -> None:
     for route in range(len(actual)):
         error = moved[route] - actual[route]

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -120,11 +119,3 @@ def pair_table(game: Game, demand: Demand) -> pd.DataFrame:
         columns["class"] = pd.Index([kind.name for kind in game.classes])[demand.vehicle_class]
         names = [f"{name} {kind}" for name, kind in zip(names, columns["class"], strict=True)]
     return pd.DataFrame({"player": pd.Index(names, dtype=str), **columns})
-
-
-def path_ranks(starts: Indices, cells: Indices) -> Indices:
-    """Number the lists `cells[starts[k]:starts[k + 1]]` in sorted order, equal ones alike."""
-    text = cells.astype(">u4").tobytes()
-    keys = np.empty(len(starts) - 1, dtype=object)
-    keys[:] = [text[start:end] for start, end in pairwise((4 * starts.astype(np.int64)).tolist())]
-    return pd.factorize(keys, sort=True)[0]

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from invtraffic.core.arrays import Floats
-from invtraffic.core.demand import Demand
 from invtraffic.core.game import Game
 from invtraffic.core.routes import RouteSet
 from invtraffic.equilibrium.assignment import Assignment, Objective
@@ -39,7 +38,7 @@ class References:
 def solve_references(
     game: Game, period: str, tolls: Floats, gap: float, threads: int, route_cap: int | None
 ) -> References:
-    demand: Demand = game.demands[period]
+    demand = game.demands[period]
     engine, solved, tied = Engine(game, demand, threads), [], []
     objectives: tuple[Objective, ...] = ("user", "system")
     for objective in objectives:

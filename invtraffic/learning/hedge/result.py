@@ -43,6 +43,7 @@ class HedgeResult(Result):
         route_flows: The vehicles on every route at every step.
         steps: Each step's `cost`, that cost over the equilibrium's, the potential above its
             minimum, the relative gap within the route sets, and the mean `regret` of a trip.
+        links: Each link's `flow` at the last step, beside its mean, equilibrium and optimum flows.
         play: Shares and losses of the players that have a choice, for `rates`.
         players: Each population's zones, volume, first rate, equilibrium cost and final regret.
         player_costs: At each step, the cost of a trip of each player that has a choice, and that
@@ -61,6 +62,7 @@ class HedgeResult(Result):
     routes: pd.DataFrame
     route_flows: pd.DataFrame
     steps: pd.DataFrame
+    links: pd.DataFrame
     play: pd.DataFrame
     players: pd.DataFrame
     player_costs: pd.DataFrame
@@ -141,6 +143,7 @@ def _play_period(horizon: int, setting: Setting) -> tuple[dict[str, Any], Behavi
         "problems": references.problems,
         "notes": (*setting.notes, *_cycle_notes(setting, behaviour)),
         "routes": tables.route_table(populations),
+        "links": tables.link_table(populations.game.network, played, references),
         "route_flows": tables.route_flow_table(populations, played),
         "steps": steps,
         "play": tables.play_table(populations, played),

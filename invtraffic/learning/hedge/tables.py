@@ -8,7 +8,9 @@ import pandas as pd
 
 from invtraffic.core.arrays import Floats, Indices
 from invtraffic.core.game import NO_PERIOD, Game
+from invtraffic.core.network import Network
 from invtraffic.learning.hedge.populations import Populations, pair_table
+from invtraffic.learning.hedge.references import References
 from invtraffic.learning.hedge.simulation import Trajectory
 
 
@@ -41,6 +43,17 @@ def route_flow_table(
     return by_step(populations.step, {"route_id": populations.route_ids}, flows)
 
 
+def link_table(network: Network, played: Trajectory, references: References) -> pd.DataFrame:
+    columns = {
+        "link_id": network.link_ids,
+        "flow": played.flow[-1],
+        "mean_flow": played.flow.mean(axis=0),
+        "equilibrium_flow": references.equilibrium.flow,
+        "optimum_flow": references.optimum.flow,
+    }
+    return pd.DataFrame(columns)
+
+
 def choosers(populations: Populations) -> Indices:
     """The populations that have more than one route."""
     return np.flatnonzero(np.diff(populations.starts) > 1)
@@ -59,7 +72,9 @@ def play_table(populations: Populations, played: Trajectory) -> pd.DataFrame:
         values["drawn"] = played.drawn
     if played.loss is not played.route_cost:
         values["true_cost"] = played.route_cost
-    table = by_step(populations.step, ids, {name: all[:, routes] for name, all in values.items()})
+    table = by_step(
+        populations.step, ids, {name: cells.take(routes, axis=1) for name, cells in values.items()}
+    )
     return table[["player", "step", "route", *values]]
 
 

@@ -1,0 +1,164 @@
+"""Optimal routing under Hedge: reference values, the gradient, and the three methods."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from invtraffic import (
+    InputError,
+    SolveError,
+    control_model,
+    game_from_frames,
+    read_game,
+    simulate_hedge,
+    solve_control,
+)
+from invtraffic.api.dynamics import read_settings
+from invtraffic.control.routing.adjoint import Path, backward
+from invtraffic.control.routing.choices import Problem
+from invtraffic.control.routing.descent import plan_cost
+from invtraffic.formulations import solve_model
+from invtraffic.learning.hedge.simulation import CERTAIN, simulate
+from invtraffic.options.hedge import HedgeOptions
+from tests.builders import grid, grid_frames, parallel_links
+
+
+def two_classes(seed=0):
+    links, demand, nodes = grid_frames(seed=seed)
+    demand = pd.concat(
+        [demand.assign(**{"class": "car"}), demand.head(3).assign(**{"class": "truck"})]
+    )
+    classes = pd.DataFrame(
+        {
+            "class": ["car", "truck"],
+            "pce": [1, 2],
+            "distance_weight": [0.2, 1],
+            "barred_links": ["", "7"],
+        }
+    )
+    return game_from_frames(links, demand, nodes, classes=classes)
+
+
+@pytest.mark.parametrize(
+    ("method", "horizon", "cost"),
+    [("greedy", 100, 0.955914), ("greedy", 300, 0.972583), ("adjoint", 100, 0.934475),
+     ("adjoint", 300, 0.943450), ("pyomo", 100, 0.934475), ("pyomo", 300, 0.943450)],
+)  # fmt: skip
+def test_pigou_reference_values(method, horizon, cost):
+    result = solve_control("pigou", method=method, horizon=horizon, rate=1, share=0.5)
+    assert result.mean_cost == pytest.approx(cost, abs=1e-6)
+    yardsticks = result.no_control_cost, result.equilibrium_cost, result.optimum_cost
+    assert yardsticks == pytest.approx((1, 1, 0.875))
+
+
+@given(st.integers(0, 99), st.sampled_from([0.0, 0.02]))
+def test_the_gradient_agrees_with_differences_of_the_full_simulation(seed, epsilon):
+    options = HedgeOptions(routes=4, rate=0.3, epsilon=epsilon, tolls={"3": 0.7})
+    populations = read_settings(two_classes(seed), options)[0].populations
+    random, steps = np.random.default_rng(seed), 6
+    share = random.uniform(0.1, 0.9, len(populations.mass))
+    problem = Problem.of(populations, share, steps)
+
+    def cost(flows):
+        return simulate(populations, steps, CERTAIN, share, lambda row, _: flows[row]).cost.sum()
+
+    def random_flows():
+        weights = random.uniform(0.1, 1, (steps, len(populations.routes)))
+        return (
+            weights * (share * populations.mass / populations.total(weights))[:, populations.owner]
+        )
+
+    flows, path = random_flows(), Path.blank(problem.choices)
+    assert plan_cost(problem, problem.plan_of(flows), path) == pytest.approx(cost(flows), rel=1e-12)
+    gradient = backward(problem, path) @ populations.incidence.T + populations.fixed_cost
+    move = 1e-5 * (random_flows() - flows)
+    difference = (cost(flows + move) - cost(flows - move)) / 2
+    assert np.vdot(gradient, move) == pytest.approx(difference, rel=1e-5, abs=1e-9)
+
+
+def test_pairs_with_the_same_choice_merge():
+    populations = read_settings(grid(pairs=100, volume=10), HedgeOptions())[0].populations
+    problem = Problem.of(populations, np.full(100, 0.3), 5)
+    assert 0 < len(problem.choices.selfish) < np.count_nonzero(np.diff(populations.starts) > 1)
+
+
+def test_adjoint_meets_ipopt_with_classes_and_shares_by_pair():
+    game = two_classes()
+    shares = game.demand_table().head(4).assign(share=[0, 0.3, 0.6, 1])
+    options = {"routes": 3, "horizon": 8, "rate": 0.3, "shares": shares, "share": 0.2}
+    adjoint, ipopt = (solve_control(game, method=name, **options) for name in ("adjoint", "pyomo"))
+    assert adjoint.mean_cost == pytest.approx(ipopt.mean_cost, rel=1e-6)
+    assert adjoint.optimum_cost < adjoint.mean_cost < adjoint.greedy_cost
+    keys = ["class", "o_zone_id", "d_zone_id"]
+    totals = adjoint.route_flows.merge(adjoint.routes).groupby(["step", *keys], as_index=False)
+    totals = totals[["selfish", "controlled"]].sum().merge(game.demand_table())
+    share = totals.merge(shares[[*keys, "share"]], how="left")["share"].fillna(0.2)
+    np.testing.assert_allclose(totals["controlled"], share * totals["volume"])
+    np.testing.assert_allclose(totals["selfish"], (1 - share) * totals["volume"])
+    assert (adjoint.route_flows["controlled"] >= 0).all()
+
+
+def test_the_exported_model_solves_to_the_same_cost():
+    model = control_model("pigou", horizon=100, rate=1)
+    assert solve_model(model).objective == pytest.approx(0.934475, abs=1e-6)
+    assert model.controlled[1, "2"].value == pytest.approx(0.5, abs=1e-5)
+
+
+def test_a_sweep_falls_from_no_control_to_the_optimum():
+    result = solve_control(grid(volume=200), sweep=np.linspace(0, 1, 11), share=0.3, horizon=20)
+    costs = result.sweep["mean_cost"]
+    assert costs.diff().max() <= 1e-12 * costs[0]
+    assert costs.iloc[[0, 3, -1]].tolist() == pytest.approx(
+        [result.no_control_cost, result.mean_cost, result.optimum_cost]
+    )
+    np.testing.assert_allclose(result.sweep_steps.groupby("share")["cost"].mean(), costs)
+
+
+def test_planning_again_changes_nothing_without_surprises():
+    options = {"horizon": 20, "rate": 2}
+    again = solve_control("pigou", replan_every=3, **options)
+    assert again.plans == 7
+    assert again.mean_cost == pytest.approx(solve_control("pigou", **options).mean_cost, rel=1e-7)
+    myopic = solve_control("pigou", lookahead=1, **options)
+    assert myopic.mean_cost == pytest.approx(
+        solve_control("pigou", method="greedy", **options).mean_cost
+    )
+
+
+def test_planning_again_pays_under_noise():
+    options = {"noise": 8, "rate": 0.1, "share": 0.3, "horizon": 15, "rates": None}
+    once, again = (solve_control("highway", replan_every=every, **options) for every in (None, 1))
+    assert again.mean_cost < 0.99 * once.mean_cost
+
+
+def test_a_plan_goes_on_from_observed_play():
+    whole = solve_control("pigou", horizon=30, rate=1)
+    rest = solve_control("pigou", horizon=20, rate=1, start=whole.play.query("step <= 10"))
+    assert rest.mean_cost == pytest.approx(whole.steps["cost"][10:].mean(), rel=1e-4)
+
+
+@pytest.mark.parametrize("method", ["adjoint", "greedy", "pyomo"])
+def test_nothing_to_decide(method):
+    lone = solve_control(parallel_links([2.0]), method=method, horizon=3)
+    assert lone.mean_cost == pytest.approx(2.3)
+    idle = solve_control(grid(), method=method, horizon=3, share=0)
+    assert idle.mean_cost == pytest.approx(simulate_hedge(grid(), horizon=3).mean_cost)
+
+
+@pytest.mark.parametrize("method", ["adjoint", "greedy", "pyomo"])
+def test_an_unfinished_plan_is_no_success(method):
+    with pytest.raises(SolveError) as error:
+        solve_control(grid(volume=200), method=method, max_iterations=1, horizon=5)
+    assert not error.value.result.converged
+
+
+def test_ipopt_refuses_smoothed_dynamics():
+    with pytest.raises(InputError, match="--epsilon 0"):
+        solve_control("pigou", method="pyomo", epsilon=0.1)
+
+
+def test_los_angeles_under_full_control_is_the_optimum(public_data):
+    result = solve_control(read_game(public_data / "los_angeles", period=3), share=1, rate=0.05)
+    assert result.mean_cost == pytest.approx(2991.423, rel=1e-6)
