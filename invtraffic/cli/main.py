@@ -13,6 +13,7 @@ from invtraffic.cli.examples import examples
 from invtraffic.cli.export import export
 from invtraffic.cli.interrupt import INTERRUPTED, leave_soon_after_ctrl_c
 from invtraffic.cli.printing import print_error
+from invtraffic.cli.report import report
 from invtraffic.cli.verbs import VerbCommand
 from invtraffic.core.errors import InputError, SolveError
 from invtraffic.options.verbs import VERBS
@@ -91,7 +92,7 @@ class _InGivenOrder(click.Group):
 
 @click.group(
     cls=_InGivenOrder,
-    commands=[*map(VerbCommand, VERBS.values()), run, export, examples],
+    commands=[*map(VerbCommand, VERBS.values()), run, report, export, examples],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog="Start with: invtraffic fit city",
 )

@@ -27,7 +27,7 @@ from invtraffic.version import __version__
 
 FORMAT = 1
 WORKBOOK = "tables.xlsx"
-_GEOMETRY = "geometry"
+GEOMETRY = "geometry"
 _NETWORK_FILES = ("link.csv", ".tntp")
 _COUNTS = "count.csv"
 _COUNT_FILES = (_COUNTS, "counts.csv")
@@ -70,10 +70,8 @@ def read_result(folder: str | os.PathLike[str]) -> StoredResult:
     folder = Path(folder).expanduser()
     summary = read_summary(folder)
     layout = summary.pop("folder")
-    tables = {
-        name: _read_table(folder / f"{name}.csv", kinds) for name, kinds in layout["tables"].items()
-    }
-    geometry = tables.pop(_GEOMETRY, None)
+    tables = {name: read_rows(folder, name, kinds) for name, kinds in layout["tables"].items()}
+    geometry = tables.pop(GEOMETRY, None)
     common = {entry.name: summary[entry.name] for entry in fields(Result) if entry.name in summary}
     common |= {name: tuple(summary[name]) for name in ("problems", "notes")}
     return StoredResult(
@@ -93,9 +91,17 @@ def read_summary(folder: Path) -> dict[str, Any]:
     return summary
 
 
+def holds_result(folder: Path, result: Result | None = None) -> bool:
+    """Whether a result is saved in a folder; or this very result, and not a later one."""
+    summary = _summary_in(folder)
+    if summary is None or result is None:
+        return summary is not None
+    return (summary["verb"], summary["seconds"]) == (result.verb, result.seconds)
+
+
 def is_result_folder(folder: Path) -> bool:
     """Whether a folder is a result. A data folder stays one when a result is saved in it."""
-    if _summary_in(folder) is None:
+    if not holds_result(folder):
         return False
     return not any(file.name.lower().endswith(_NETWORK_FILES) for file in folder.iterdir())
 
@@ -116,6 +122,29 @@ def save_result(
         _write(result, draft)
         names = file_names(draft)
         commit(draft, _replaceable(folder, names, inputs).difference(names))
+
+
+def add_files(folder: Path, files: Mapping[str, bytes]) -> None:
+    """Add files that are made from a folder's result, so that the next result removes them."""
+    summary = read_summary(folder)
+    _check_writable(folder)
+    for name in files:
+        if os.path.lexists(folder / name) and was_edited(folder, summary, name):
+            raise InputError(
+                f"Saving would replace {folder / name}, which was edited or is no part of the "
+                "result. Give --out another place, or move the file."
+            )
+    with drafting(folder) as draft:
+        for name, content in files.items():
+            (draft / name).parent.mkdir(parents=True, exist_ok=True)
+            (draft / name).write_bytes(content)
+            summary["folder"]["files"][name] = _checksum(draft / name)
+        (draft / SUMMARY).write_bytes(_as_json(summary))
+        commit(draft, ())
+
+
+def was_edited(folder: Path, summary: Mapping[str, Any], name: str) -> bool:
+    return _checksum(folder / name) != summary["folder"]["files"].get(name)
 
 
 def check_folder(folder: Path, kind: type[Result], inputs: Sequence[Path]) -> None:
@@ -193,25 +222,35 @@ def _write(result: Result, folder: Path) -> None:
     if any(map(has_formula, tables.values())):
         write_workbook(tables, folder / WORKBOOK)
     if (geometry := result.geometry()) is not None:
-        tables[_GEOMETRY] = geometry
+        tables[GEOMETRY] = geometry
     for name, table in tables.items():
         write_table(table, folder / f"{name}.csv")
     for name, game in result.sources().items():
         write_gmns(game, folder / name)
     if isinstance(result, StoredResult) and (result.folder / NETWORK).is_dir():
         shutil.copytree(result.folder / NETWORK, folder / NETWORK)
+    summary = summary_of(result, tables)
+    summary["folder"]["files"] = {name: _checksum(folder / name) for name in file_names(folder)}
+    (folder / SUMMARY).write_bytes(_as_json(summary))
+
+
+def summary_of(result: Result, tables: Mapping[str, pd.DataFrame]) -> dict[str, Any]:
+    """What `summary.json` holds for a result with these tables, but for the list of files."""
     preview = result.preview()
     layout = {
         "headline": result.headline(),
         "preview": None if preview is None else preview.to_dict("split", index=False),
         "handover": result.handover(),
         "tables": {name: _kinds(table) for name, table in tables.items()},
-        "files": {name: _checksum(folder / name) for name in file_names(folder)},
+        "rows": {name: len(table) for name, table in tables.items()},
     }
     summary = result.summary() | {"version": __version__, "result_format": FORMAT, "folder": layout}
+    return json.loads(_as_json(summary))
+
+
+def _as_json(summary: Mapping[str, Any]) -> bytes:
     # msgspec writes null for NaN and infinity, which JSON lacks.
-    text = msgspec.json.format(msgspec.json.encode(summary, enc_hook=_plain))
-    (folder / SUMMARY).write_bytes(text + b"\n")
+    return msgspec.json.format(msgspec.json.encode(summary, enc_hook=_plain)) + b"\n"
 
 
 def _plain(value: Any) -> Any:
@@ -225,13 +264,18 @@ def _kinds(table: pd.DataFrame) -> dict[str, str]:
     return {str(name): kinds.get(dtype.kind, "text") for name, dtype in table.dtypes.items()}
 
 
-def _read_table(file: Path, kinds: Mapping[str, str]) -> pd.DataFrame:
+def read_rows(
+    folder: Path, table: str, kinds: Mapping[str, str], start: int = 0, count: int | None = None
+) -> pd.DataFrame:
     """Read back exactly what was written, infinities and all, which no input table may hold."""
-    types = {"text": str, "number": float}
+    file, types = folder / f"{table}.csv", {"text": str, "number": float}
+    window = {"skiprows": start + 1, "header": None, "names": list(kinds)} if start else {}
     try:
         return pd.read_csv(
             file,
             usecols=list(kinds),
+            nrows=count,
+            **window,
             dtype={name: types[kind] for name, kind in kinds.items() if kind in types},
             keep_default_na=False,
             na_values={name: [""] for name, kind in kinds.items() if kind != "text"},

@@ -1,0 +1,197 @@
+"""Charts of Hedge play: simulated, estimated and controlled."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+from matplotlib.ticker import PercentFormatter
+
+from invtraffic.report import style
+from invtraffic.report.charts.series import by_step, over_periods
+from invtraffic.report.contents import Contents
+from invtraffic.report.style import BLUE, COLOURS, FAINT, MUTED, ORANGE, RED, Chart
+from invtraffic.report.text import label
+
+_MOST_ROUTES = 60
+
+
+def charts(contents: Contents) -> Iterator[tuple[str, Chart]]:
+    if contents.has("routes") and contents.has("steps", "cost"):
+        yield from _simulation_charts(contents)
+    if contents.has("sweep", "share", "mean_delay"):
+        yield "sweep", _delay_by_share(contents.table("sweep"))
+    if contents.has("sweep_steps", "share", "delay"):
+        yield "sweep-steps", _delay_by_step(contents.table("sweep_steps"))
+    if contents.has("fitted", "share", "estimated"):
+        yield from _estimation_charts(contents)
+
+
+def _simulation_charts(contents: Contents) -> Iterator[tuple[str, Chart]]:
+    steps = over_periods(contents.table("steps"))
+    yield "costs", _costs(contents, steps)
+    if contents.sizes["routes"] <= _MOST_ROUTES and contents.has("route_flows"):
+        yield from _route_flows(contents)
+    if "potential_gap" in steps and (steps["potential_gap"] > 0).any():
+        caption = "It falls to zero as play approaches the equilibrium."
+        figure, axes = style.chart("Potential above its minimum", "Step", "Potential", caption)
+        style.line(axes, steps.index, steps["potential_gap"])
+        style.logarithmic(axes, "y")
+        yield "potential", figure
+    if contents.has("player_costs", "relative_cost"):
+        costs, sample = by_step(contents.table("player_costs"), "player", "relative_cost")
+        caption = f"Each player's cost over its cost at the equilibrium.{sample}"
+        figure, axes = style.chart("Players' costs", "Step", "Cost / equilibrium cost", caption)
+        style.lines(axes, costs)
+        style.legend(axes)
+        yield "player-costs", figure
+    if "regret" in steps:
+        table = contents.table("steps")
+        caption = "What a trip has lost, on average, against its best single route in hindsight."
+        figure, axes = style.chart("Regret", "Step", "Regret of a trip", caption)
+        style.lines(axes, by_step(table.assign(line="Regret"), "line", "regret")[0])
+        if len(table) > len(steps):
+            style.legend(axes)
+        yield "regret", figure
+
+
+def _route_flows(contents: Contents) -> Iterator[tuple[str, Chart]]:
+    flows = contents.table("route_flows")
+    flows = flows.assign(
+        route="Route " + flows["route_id"], total=flows["selfish"] + flows["controlled"]
+    )
+    controlled = {"controlled": "Controlled flows", "selfish": "Selfish flows"}
+    titles = (controlled if contents.verb == "control" else {}) | {"total": "Total flows"}
+    for column, title in titles.items():
+        figure, axes = style.chart(title, "Step", "Flow on each route")
+        style.lines(axes, by_step(flows, "route", column)[0])
+        if column == "total" and (optimum := _optimal_route_flows(contents)):
+            for flow, colour in zip(optimum, COLOURS, strict=False):
+                axes.axhline(flow, color=colour, linestyle=":", linewidth=1.1)
+            figure.caption = "Dotted: each route's flow at the system optimum."
+        style.legend(axes)
+        yield f"{column}-flows", figure
+
+
+def _optimal_route_flows(contents: Contents) -> list[float]:
+    """Known where a few routes are each one link of their own, as in Pigou's network."""
+    routes, links = contents.table("routes")["links"], contents.table("links")
+    if len(routes) > len(COLOURS) or not (routes.is_unique and links["link_id"].is_unique):
+        return []
+    flows = links.set_index("link_id")["optimum_flow"].reindex(routes)
+    return flows.tolist() if flows.notna().all() else []
+
+
+def _costs(contents: Contents, steps: pd.DataFrame) -> Chart:
+    figure, axes = style.chart("Total cost at each step", "Step", "Total cost")
+    plan = f"{contents.get('method').capitalize()} plan" if contents.get("method") else "Play"
+    drawn = {
+        "cost": (plan, BLUE),
+        "greedy_cost": ("Greedy plan", ORANGE),
+        "no_control_cost": ("No control", FAINT),
+    }
+    for height, (column, (name, colour)) in enumerate(drawn.items()):
+        if column in steps:
+            style.line(axes, steps.index, steps[column], name, color=colour, zorder=2 - height / 9)
+    references = {"Equilibrium": "equilibrium_cost", "System optimum": "optimum_cost"}
+    style.levels(axes, {name: contents.get(key) for name, key in references.items()})
+    style.legend(axes)
+    return figure
+
+
+def _delay_by_share(sweep: pd.DataFrame) -> Chart:
+    caption = "Delay is what a trip costs above its cheapest route on empty roads."
+    figure, axes = style.chart(
+        "Delay against the controlled share", "Share of the demand", "Mean delay of a trip", caption
+    )
+    periods = sweep.groupby("period", sort=False) if "period" in sweep else [("", sweep)]
+    for period, rows in periods:
+        style.line(axes, rows["share"], rows["mean_delay"], period, marker="o", markersize=5)
+    if len(failed := sweep[~sweep["converged"]]):
+        axes.plot(failed["share"], failed["mean_delay"], "x", c=RED, ms=10, label="Not converged")
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    style.legend(axes)
+    return figure
+
+
+def _delay_by_step(steps: pd.DataFrame) -> Chart:
+    figure, axes = style.chart("Delay at each step, by share", "Step", "Mean delay of a trip")
+    if "period" in steps:
+        steps = steps[steps["period"] == steps["period"].iloc[0]]
+        figure.caption = f"Period {steps['period'].iloc[0]}."
+    delays = steps.pivot(index="step", columns="share", values="delay")
+    delays = delays.iloc[:, style.spaced(delays.shape[1], len(COLOURS))]
+    style.lines(axes, delays.rename(columns=lambda share: f"{100 * share:.3g}%"))
+    style.legend(axes, 6)
+    return figure
+
+
+def _estimation_charts(contents: Contents) -> Iterator[tuple[str, Chart]]:
+    fitted = contents.table("fitted")
+    player = _most_moving_player(fitted)
+    yield "play", _estimated_play(_rows_of(player, fitted), player)
+    if contents.has("predictions", "horizon", "method", "divergence"):
+        yield "divergence", _divergence(contents.table("predictions"))
+    if contents.has("rates", "step", "rate_lower"):
+        rates = _rows_of(player, contents.table("rates"))
+        if rates["rate"].notna().any():
+            yield "rates", _step_rates(rates, _rows_of(player, contents.table("players")), player)
+
+
+def _most_moving_player(fitted: pd.DataFrame) -> dict[str, str]:
+    """Among those with an estimate, if there are any."""
+    keys = [key for key in ("period", "player") if key in fitted]
+    estimated = fitted.dropna(subset="estimated")
+    routes = (estimated if len(estimated) else fitted).groupby([*keys, "route"], sort=False)
+    ranges = routes["share"].max() - routes["share"].min()
+    return dict(zip(keys, ranges.idxmax(), strict=False))
+
+
+def _rows_of(player: dict[str, str], table: pd.DataFrame) -> pd.DataFrame:
+    return table[(table[list(player)] == pd.Series(player)).all(axis=1)]
+
+
+def _who(player: dict[str, str]) -> str:
+    return f"Player {label(player['player'])}" + (
+        f" in period {label(player['period'])}" if "period" in player else ""
+    )
+
+
+def _estimated_play(rows: pd.DataFrame, player: dict[str, str]) -> Chart:
+    caption = (
+        f"{_who(player)}, whose play moves most. Dots are the recorded shares, and lines the "
+        "model's estimates from the step before."
+    )
+    figure, axes = style.chart("Estimated against actual play", "Step", "Share of route", caption)
+    busiest = rows.groupby("route", sort=False)["share"].mean().nlargest(len(COLOURS)).index
+    for route, colour in zip(busiest, COLOURS, strict=False):
+        own = rows[rows["route"] == route]
+        style.line(axes, own["step"], own["estimated"], f"Route {route}", color=colour, lw=1.3)
+        style.dots(axes, own["step"], own["share"], colour, markersize=4)
+    style.legend(axes)
+    return figure
+
+
+def _divergence(predictions: pd.DataFrame) -> Chart:
+    caption = "How far predicted play is from actual play, on steps that the estimates did not see."
+    figure, axes = style.chart(
+        "Divergence against horizon", "Steps ahead", "Mean divergence", caption
+    )
+    for method, rows in predictions.groupby("method", sort=False):
+        style.line(axes, rows["horizon"], rows["divergence"], method.capitalize(), marker="o", ms=4)
+    divergence = predictions["divergence"]
+    if (divergence > 0).all() and divergence.max() > 100 * divergence.min():
+        style.logarithmic(axes, "y")
+    style.legend(axes)
+    return figure
+
+
+def _step_rates(rates: pd.DataFrame, model: pd.DataFrame, player: dict[str, str]) -> Chart:
+    figure, axes = style.chart("Learning rate at each step", "Step", "Rate", f"{_who(player)}.")
+    style.dots(axes, rates["step"], rates["rate"], BLUE, "One step")
+    for rate, decay in model[["rate", "decay"]].dropna().to_numpy():
+        steps = rates["step"][rates["step"] > 0]
+        style.line(axes, steps, rate * steps**-decay, "Fitted schedule", color=MUTED, lw=1.2)
+    # Late steps show little, and their wide intervals would flatten the rest.
+    axes.set_ylim(axes.get_ylim())
+    style.band(axes, rates["step"], rates["rate_lower"], rates["rate_upper"], BLUE, "95% interval")
+    style.legend(axes)
+    return figure

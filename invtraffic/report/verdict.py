@@ -1,0 +1,144 @@
+"""What a page leads with: the answer in a sentence, and whether to trust it."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from invtraffic.report.contents import Contents
+from invtraffic.report.text import counted, label, number
+
+_TITLES = {
+    "solve": "Traffic assignment",
+    "observe": "Simulated counts",
+    "fit": "Latency calibration",
+    "pareto": "Equilibrium against the data",
+    "sensors": "Sensor placement",
+    "hedge": "Route choice by Hedge",
+    "rates": "Learning rates",
+    "control": "Routing control",
+    "tolls": "Toll design",
+    "learn": "Bayesian learning",
+}
+_FEW_PARAMETERS = 3
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """`level` is `good`, `caution` or `bad`."""
+
+    level: str
+    heading: str
+    reasons: list[str]
+
+
+def title(contents: Contents) -> str:
+    return _TITLES.get(contents.verb, "Result")
+
+
+def verdict(contents: Contents) -> Verdict:
+    problems = list(contents.get("problems"))
+    if not problems and not contents.get("converged"):
+        problems.append("A solve stopped short of its tolerance.")
+    if not problems and contents.get("identified") is False:
+        problems.append("The data does not identify the answer.")
+    cautions = list(_cautions(contents))
+    if problems:
+        return Verdict("bad", "Do not trust these figures", problems + cautions)
+    passed = "Every solve met its tolerance" + (
+        ", and the data identifies the answer." if contents.get("identified") else "."
+    )
+    if cautions:
+        return Verdict("caution", "Converged, but read with care", cautions)
+    return Verdict(
+        "good", "Converged" + " and identified" * bool(contents.get("identified")), [passed]
+    )
+
+
+def _cautions(contents: Contents) -> Iterator[str]:
+    for name in contents.edited:
+        yield f"{name} was changed after it was saved, so it may not match these figures."
+    for table, column, trouble in (
+        ("groups", "identified", "groups are not identified by the data"),
+        ("pareto", "converged", "weights did not converge"),
+    ):
+        if contents.has(table, column) and not (flags := contents.table(table)[column]).all():
+            yield f"{(~flags).sum():,} of {len(flags):,} {trouble}."
+    if contents.has("suspects"):
+        size = contents.sizes["suspects"]
+        yield f"{counted(size, 'observation')} {'look' if size > 1 else 'looks'} wrong: see below."
+    if contents.get("cycles"):
+        yield "Play cycles instead of settling, so the last step is no equilibrium."
+    if contents.get("complete_learning") is False:
+        yield "Learning is incomplete: the last loads are not those of full information."
+
+
+def answer(contents: Contents) -> str:
+    """Empty if the answer cannot be trusted, or if the headline says it best."""
+    sentence = _ANSWERS.get(contents.verb)
+    return sentence(contents) if sentence and verdict(contents).level != "bad" else ""
+
+
+def _compared(cost: float, other: float, name: str) -> str:
+    change = cost / other - 1 if other else 0.0
+    if abs(change) < 5e-6:
+        return f"the same as {name}"
+    return f"{number(100 * abs(change), 3)}% {'more' if change > 0 else 'less'} than {name}"
+
+
+def _solve(contents: Contents) -> str:
+    state = "equilibrium" if contents.get("objective") == "user" else "the system optimum"
+    trips, cost = (number(contents.get(key)) for key in ("assigned_trips", "total_cost"))
+    return f"At {state}, a demand of {trips} has a total cost of {cost}."
+
+
+def _fit(contents: Contents) -> str:
+    table = contents.table("parameters")
+    if len(table) > _FEW_PARAMETERS or table["group"].nunique() > 1:
+        return ""
+    values = (
+        f"{row.name} = {number(row.estimate, 3)} ({number(row.lower, 3)} to {number(row.upper, 3)})"
+        for row in table.itertuples()
+    )
+    return f"The fitted {contents.get('family')} curve has {' and '.join(values)}."
+
+
+def _pareto(contents: Contents) -> str:
+    best = contents.get("recommended_w_obs")
+    return "" if best is None else f"The recommended weight on the data is {best:g}."
+
+
+def _hedge(contents: Contents) -> str:
+    cost = contents.get("final_cost")
+    versus = _compared(cost, contents.get("equilibrium_cost"), "at equilibrium")
+    return f"Play is {contents.get('behaviour')}. Its last step costs {number(cost)}, {versus}."
+
+
+def _control(contents: Contents) -> str:
+    cost, share = contents.get("mean_cost"), number(100 * contents.get("controlled_share"), 3)
+    versus = _compared(cost, contents.get("no_control_cost"), "without control")
+    return f"Routing {share}% of the demand gives a mean cost of {number(cost)}, {versus}."
+
+
+def _tolls(contents: Contents) -> str:
+    versus = _compared(contents.get("total_cost"), contents.get("equilibrium_cost"), "without them")
+    links, revenue = counted(contents.get("tolled_links"), "link"), number(contents.get("revenue"))
+    return f"Tolls on {links} raise {revenue}. Travel costs {versus}."
+
+
+def _learn(contents: Contents) -> str:
+    if contents.get("truth") is None:
+        return f"The likeliest state is {label(contents.get('likeliest_state'), 80)}."
+    cost = contents.get("total_cost")
+    versus = _compared(cost, contents.get("reference_cost"), "with full information")
+    outcome = "complete" if contents.get("complete_learning") else "incomplete"
+    return f"Learning is {outcome}. The last step costs {number(cost)}, {versus}."
+
+
+_ANSWERS: dict[str, Callable[[Contents], str]] = {
+    "solve": _solve,
+    "fit": _fit,
+    "pareto": _pareto,
+    "hedge": _hedge,
+    "control": _control,
+    "tolls": _tolls,
+    "learn": _learn,
+}
