@@ -11,6 +11,7 @@ from invtraffic.core.game import Game
 from invtraffic.equilibrium.solution import unconverged
 from invtraffic.estimation import fit_tables, intervals
 from invtraffic.estimation.covariance import ASSUMED_NOISE, fitted_covariance
+from invtraffic.estimation.descent import LOOSEST_GAP
 from invtraffic.estimation.fit_result import FitResult
 from invtraffic.estimation.identification import identify
 from invtraffic.estimation.losses import phi
@@ -19,12 +20,16 @@ from invtraffic.estimation.model import Equilibria, Model, Point
 from invtraffic.estimation.noise import modelled_sd
 from invtraffic.estimation.parameters import times_at
 from invtraffic.estimation.problem import Estimate, Problem
-from invtraffic.estimation.verdict import cautions, falling, verdict
+from invtraffic.estimation.verdict import cautions, falling, mismatch, verdict
 from invtraffic.options.fit import FitOptions
 
 _MOST_PROFILED = 40
 # Intervals narrower than this relative change of the curve hold no kink, and no more than rounding.
 _NARROW = 1e-4
+_LOOSE_GAP = (
+    f"The intervals are linearised, and may be narrow: a profile needs a --gap of {LOOSEST_GAP:g} "
+    "or less."
+)
 
 
 def build_result(
@@ -47,6 +52,7 @@ def build_result(
     spread, spread_notes = _spread(problem, estimate, model, point, sd, identified, executor)
     before = _before(given.model() if estimate.demands else model)
     residuals = fit_tables.residual_table(problem, point.modelled, before, sd)
+    problems += mismatch(data, point.modelled) + falling(parameters, theta, groups)
     doubts = cautions(model, point, groups, before)
     fitted = fitted_game(problem, theta)
     solved = dict(zip(game.demands, solution.solved, strict=True))
@@ -54,7 +60,7 @@ def build_result(
     failures = (*unconverged(solved, options.gap), *(() if estimate.problems else stalled))
     fields: dict[str, Any] = {
         "converged": estimate.converged and not failures,
-        "problems": (*estimate.problems, *failures, *problems, *falling(parameters, theta, groups)),
+        "problems": (*estimate.problems, *failures, *problems),
         "notes": (*problem.notes, *estimate.notes, *notes, *doubts, *spread_notes),
         "parameters": fit_tables.parameter_table(parameters, theta, spread, groups),
         "curves": fit_tables.curve_table(parameters, theta, spread, groups),
@@ -118,6 +124,9 @@ def _spread(
         )
     width = np.sqrt(np.sum(covariance.root * (metric @ covariance.root)))
     if estimate.point is None or not identified or (method != "bootstrap" and width < _NARROW):
+        method = "linear"
+    elif method in ("auto", "profile") and point.solved and options.gap > LOOSEST_GAP:
+        notes.append(_LOOSE_GAP)
         method = "linear"
     elif method == "auto" and point.solved and len(point.theta) <= _MOST_PROFILED:
         method = "profile"

@@ -10,7 +10,7 @@ import numpy as np
 from invtraffic.core.arrays import Floats
 from invtraffic.core.executor import Executor, LocalExecutor
 from invtraffic.core.progress import Advance, stage
-from invtraffic.estimation.descent import PRECISE, Descent, sufficient_gap
+from invtraffic.estimation.descent import LOOSEST_GAP, PRECISE, Descent, sufficient_gap
 from invtraffic.estimation.matching import pull_toward
 from invtraffic.estimation.measurements import Measurements, rebased
 from invtraffic.estimation.model import Model, Point
@@ -20,6 +20,7 @@ from invtraffic.estimation.problem import Estimate, Problem
 from invtraffic.estimation.starts import ROUGH_GAP, explored
 
 _MAX_ROUNDS = 8
+_LOOSE = 0.3**2
 _SETTLED = 0.15  # of an sd: modelled values that move less leave the noise model as it is
 _SPREAD = 0.5
 """At a shrinkage of 1, the relative difference expected between a group's curve and the common."""
@@ -66,6 +67,8 @@ def refined(
         return False
 
     gap = np.inf
+    loose = model.equilibria is not None and model.equilibria.gap > LOOSEST_GAP
+    tolerance = _LOOSE if loose else PRECISE
     for _ in range(_MAX_ROUNDS):
         if point.solved and sufficient_gap(model, point) < gap / 10:
             # Losses can be compared closely only between equilibria that are solved alike.
@@ -75,7 +78,7 @@ def refined(
             )
         before = point.modelled
         sd = modelled_sd(model.data, before) if held_sd is None else held_sd
-        point, settled = minimise(Descent(model, sd, PRECISE, gap, watch=report), point)
+        point, settled = minimise(Descent(model, sd, tolerance, gap, watch=report), point)
         if held_sd is not None or _rms((point.modelled - before) / sd) < _SETTLED:
             break
     return point, sd, settled

@@ -18,6 +18,9 @@ from invtraffic.estimation.quadratic import gram, trusted_minimum
 PRECISE = 0.015**2
 """The tolerance of a final estimate."""
 
+LOOSEST_GAP = 1e-8
+"""At a looser gap, a warm solve hardly answers a step of one standard error."""
+
 _MAX_STEPS = 200
 _MAX_REWEIGHTINGS = 25
 _LARGEST_RADIUS = 1.0
@@ -136,4 +139,4 @@ def sufficient_gap(model: Model, point: Point) -> float:
     """A relative gap whose error in the flows is lost in the residuals, as they stand."""
     observed = model.data.observed
     errors = np.abs(point.modelled - observed)[observed != 0] / np.abs(observed[observed != 0])
-    return min(1e-8, 1e-5 * float(np.median(errors)) ** 2) if len(errors) else 0.0
+    return min(LOOSEST_GAP, 1e-5 * float(np.median(errors)) ** 2) if len(errors) else 0.0

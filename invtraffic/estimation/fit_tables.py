@@ -14,7 +14,7 @@ from invtraffic.estimation.covariance import UNKNOWN, pools
 from invtraffic.estimation.intervals import Spread
 from invtraffic.estimation.measurements import COUNT, Measurements
 from invtraffic.estimation.model import counted_vehicles
-from invtraffic.estimation.noise import NORMAL_MEDIAN, relative_sd
+from invtraffic.estimation.noise import error_scale, relative_sd
 from invtraffic.estimation.parameters import Parameterisation, times_at
 from invtraffic.estimation.problem import Problem
 
@@ -118,7 +118,7 @@ def suspect_table(data: Measurements, residuals: pd.DataFrame) -> pd.DataFrame:
     score = np.zeros(len(data))
     for rows in pools(data):
         busy = rows & (modelled >= np.median(modelled[rows]))
-        typical = np.median(size[busy]) / NORMAL_MEDIAN
+        typical = error_scale(size[busy], robust=True)
         given = not np.isnan(data.own_sd[rows.argmax()])
         score[rows] = size[rows] / max(typical, 1.0 if given else 1e-3)
     limit = max(np.sqrt(2 * np.log(len(data))) + 1, 4.0)

@@ -44,7 +44,7 @@ def modelled_sd(data: Measurements, modelled: Floats, pilot: bool = False) -> Fl
             shape = np.broadcast_to(shape, level.shape)
         else:
             shape = np.hypot(level, _likeliest_floor(errors[telling], level[telling], mean, robust))
-        scale = _scale(errors[telling] / shape[telling], robust)
+        scale = error_scale(errors[telling] / shape[telling], robust)
         least = LEAST_SCALE * mean / shape.mean()
         sd[rows], noisiest = max(scale, least) * shape, max(noisiest, scale / least)
     # Data that is more exact than its least sd must outweigh shrinkage all the more.
@@ -69,12 +69,12 @@ def _likeliest_floor(errors: Floats, level: Floats, mean: float, robust: bool) -
     if len(errors) < _FEWEST_ROWS:
         return mean / 2
     shapes = np.hypot(level, mean * _FLOORS[:, None])
-    scales = np.array([_scale(errors / shape, robust) for shape in shapes])
+    scales = np.array([error_scale(errors / shape, robust) for shape in shapes])
     surprise = np.log(shapes).mean(axis=1) + np.log(np.maximum(scales, 1e-6))
     return mean * float(_FLOORS[surprise.argmin()])
 
 
-def _scale(errors: Floats, robust: bool) -> float:
+def error_scale(errors: Floats, robust: bool) -> float:
     """The root mean square; if robust, with gross errors cut down to size."""
     if not len(errors):
         return 0.0

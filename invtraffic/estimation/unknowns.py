@@ -50,6 +50,8 @@ def parameterise(
         _require_valid("--bounds", columns[column], (low, high), valid[column])
         lower[chosen, column] = np.fmin(lower[chosen, column], high) if np.isnan(low) else low
         upper[chosen, column] = np.fmax(upper[chosen, column], low) if np.isnan(high) else high
+    pinned = (lower == upper) & free
+    values, free = np.where(pinned[group_of], lower[group_of], values), free & ~pinned
     for chosen, column, given in settings(options.fix, "--fix", groups, columns):
         free[chosen, column] = False
         if (value := fixed_value(given, columns[column])) is not None:

@@ -8,13 +8,14 @@ import pandas as pd
 from invtraffic.core.arrays import Floats
 from invtraffic.estimation.bilevel import pooled_parameters
 from invtraffic.estimation.identification import LARGEST_ERROR, NOMINAL_NOISE, identify
-from invtraffic.estimation.measurements import COUNT
+from invtraffic.estimation.measurements import COUNT, Measurements
 from invtraffic.estimation.model import Model, Point
 from invtraffic.estimation.parameters import Parameterisation
 from invtraffic.estimation.problem import Problem
 from invtraffic.estimation.starts import POOR_FIT
 
 _NAMED = 5
+_OTHER_SCALE = 2.0
 _FAR_BEYOND = 1.5
 _CLEARLY_WORSE = 1.1
 
@@ -29,6 +30,22 @@ def verdict(
             return True, [], [*reasons, "Such groups lean on the common curve."]
         reasons.append("To let such groups lean on the common curve, give --shrinkage 1.")
     return not reasons, reasons, []
+
+
+def mismatch(data: Measurements, modelled: Floats) -> list[str]:
+    """A problem if the counts are on another scale than the demand, which no curve can mend."""
+    counted = (data.kind == COUNT) & (modelled > 0)
+    if not counted.any():
+        return []
+    observed, weights = data.observed[counted], modelled[counted]
+    # The median by traffic, so that neither quiet links nor a few wrong counts decide.
+    ratio = float(np.quantile(observed / weights, 0.5, weights=weights, method="inverted_cdf"))
+    if 1 / _OTHER_SCALE <= ratio <= _OTHER_SCALE:
+        return []
+    return [
+        f"The typical count is {ratio:.2g} times the modelled flow, which no curve can explain. "
+        "Check that the counts and the demand cover the same hours, in the same unit."
+    ]
 
 
 def falling(parameters: Parameterisation, theta: Floats, groups: pd.DataFrame) -> list[str]:

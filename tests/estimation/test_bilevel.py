@@ -203,3 +203,10 @@ def test_a_family_that_fits_worse_than_the_networks_own_gets_a_note():
 def test_inverse_vi_sends_partial_counts_to_other_methods():
     with pytest.raises(InputError, match=r"bilevel.*weighted-sum"):
         fit_latency(town(), counts=counted(), method="inverse-vi", family="polynomial")
+
+
+@pytest.mark.parametrize("factor", [0, 10])
+def test_counts_on_another_scale_than_the_demand_are_not_trusted(factor):
+    counts = counted()
+    with pytest.raises(SolveError, match="times the modelled flow"):
+        fit_latency(town(), counts=counts.assign(volume=factor * counts["volume"]), starts=1)

@@ -95,3 +95,8 @@ def test_stronger_shrinkage_draws_groups_together():
 def test_bad_options(options, message):
     with pytest.raises(InputError, match=message):
         fit_latency(town(), counts=counted(), **options)
+
+
+def test_bounds_that_meet_hold_the_parameter():
+    parameters, _ = unknowns(bounds="beta=3..3")
+    assert parameters.labels == [("all", "alpha")] and (parameters.held.parameters[:, 1] == 3).all()
