@@ -25,6 +25,14 @@ def public_data():
     return _DATA
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    """Keeps downloads and saved tasks out of the user's cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("INVTRAFFIC_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 class Outcome(NamedTuple):
     status: int
     out: str

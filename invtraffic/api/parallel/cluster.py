@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from queue import Empty, SimpleQueue
 from threading import Thread
 from time import monotonic, sleep
@@ -15,10 +16,11 @@ from distributed import Client, Future, KilledWorker, as_completed
 from distributed.comm import CommClosedError
 from distributed.deploy import Cluster
 
-from invtraffic.api.parallel.packing import Catalogue
+from invtraffic.api.parallel.packing import PROTOCOL, Catalogue
 from invtraffic.core.errors import InputError, SolveError
 from invtraffic.core.executor import Deliver, Executor, LocalExecutor, Work
 from invtraffic.core.progress import stage, stop_if_asked
+from invtraffic.options.run import RunOptions
 from invtraffic.version import __version__
 
 SECONDS_TO_CONNECT = 3.0
@@ -87,7 +89,7 @@ class DaskExecutor(Executor):
     def __init__(self, client: Client) -> None:
         self._client = client
         self._catalogue = _Outgoing()
-        self._networks: dict[int, Future] = {}
+        self._large: list[Future] = []
 
     def run(self, work: Work, shared: Any, tasks: Mapping[int, Any], deliver: Deliver) -> None:
         if not tasks:
@@ -103,17 +105,17 @@ class DaskExecutor(Executor):
                 future.release()
 
     def release(self) -> None:
-        for future in self._networks.values():
+        for future in self._large:
             future.release()
 
     def _submit(self, work: Work, job: Future, tasks: list[Any]) -> list[Future]:
         packed = [self._catalogue.pack(task, _Pickler) for task in tasks]
-        for key, network in self._catalogue.networks.items():
-            if key not in self._networks:
-                self._networks[key] = self._send(Catalogue().pack(network))
+        large = list(self._catalogue.large)
+        for number in range(len(self._large), len(large)):
+            self._large.append(self._send(Catalogue(large[:number]).pack(large[number])))
         name = f"{getattr(work, '__name__', 'task').strip('_<>')}-{uuid4().hex}"
         keys = [f"{name}-{number}" for number in range(len(tasks))]
-        inputs = {"job": job, "networks": dict(self._networks)}
+        inputs = {"job": job, "large": list(self._large)}
         with _large_graphs_allowed():
             return self._client.map(_on_worker("run_task"), packed, key=keys, **inputs)
 
@@ -149,7 +151,9 @@ class DaskExecutor(Executor):
         client = self._client
         if client.status != "running":
             raise ConnectionError
-        return client.cluster is not None or bool(client.nthreads(callback_timeout=_SECONDS_TO_ANSWER))
+        return client.cluster is not None or bool(
+            client.nthreads(callback_timeout=_SECONDS_TO_ANSWER)
+        )
 
 
 def _on_worker(name: str) -> Callable[..., Any]:
@@ -180,8 +184,8 @@ class _Pickler(cloudpickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, Executor):
             return LocalExecutor, ()
-        if isinstance(value, Client | Cluster):
-            return type(None), ()
+        if isinstance(value, RunOptions):
+            return replace(value, scheduler=None).__reduce_ex__(PROTOCOL)
         return super().reducer_override(value)
 
 

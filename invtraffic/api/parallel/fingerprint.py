@@ -27,7 +27,7 @@ _WITHOUT_EFFECT = ("out", "threads", "scheduler")
 def fingerprint(job: Any, catalogue: Catalogue) -> str | None:
     """None if the job holds a user's code, which may change between runs without a trace.
 
-    The job's networks and families are entered in `catalogue`.
+    The job's games, networks and families are entered in `catalogue`.
     """
     digest = hashlib.sha256(_software())
     try:
@@ -52,6 +52,7 @@ class _Digester(pickle.Pickler):
         super().__init__(SimpleNamespace(write=digest.update), PROTOCOL)
         self.fast = True
         self._catalogue = catalogue
+        self._digested: set[int] = set()
 
     def persistent_id(self, value: Any) -> Any:
         return sorted(value) if type(value) in (set, frozenset) else None
@@ -73,8 +74,11 @@ class _Digester(pickle.Pickler):
             return str(value.dtype), value.shape, cells
         if kind in (csr_array, csc_array):
             return kind, value.shape, value.data, value.indices, value.indptr
-        if isinstance(value, Family):
-            return self._catalogue.reference(value)
+        reference = self._catalogue.reference(value)
+        if isinstance(value, Family) or reference in self._digested:
+            return (reference,)
+        if reference is not None:
+            self._digested.add(reference)
         if isinstance(value, Executor):
             return ()
         if isinstance(value, RunOptions):
@@ -82,5 +86,5 @@ class _Digester(pickle.Pickler):
             return kind, [(name, getattr(value, name)) for name in names]
         if kind.__module__.startswith("invtraffic.") and (state := getattr(value, "__dict__", {})):
             kept = (n for n in state if not isinstance(getattr(kind, n, None), cached_property))
-            return kind, [(name, state[name]) for name in sorted(kept)]
+            return kind, reference, [(name, state[name]) for name in sorted(kept)]
         return None

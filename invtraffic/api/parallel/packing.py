@@ -1,13 +1,14 @@
-"""Pickles that name their networks instead of holding them, and that need none of a user's code."""
+"""Pickles that name their games instead of holding them, and that need none of a user's code."""
 
 import pickle
-from collections.abc import Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from io import BytesIO
 from typing import Any
 
 from invtraffic.core.family import Family
 from invtraffic.core.formula import Node, Symbol, trace
+from invtraffic.core.game import Game
 from invtraffic.core.network import Network
 
 # Earlier protocols make read-only arrays writable, for which numba would compile anew.
@@ -36,26 +37,26 @@ def portable(family: Family) -> Family:
 
 
 class Catalogue:
-    """The networks and families that both ends of a pickle know."""
+    """The games, networks and families that both ends of a pickle know."""
 
-    def __init__(self, networks: Mapping[int, Network] | None = None) -> None:
-        self.networks = dict(networks or {})
+    def __init__(self, large: Iterable[Game | Network] = ()) -> None:
+        self.large = {value: number for number, value in enumerate(large)}
         self._families: dict[Family, Family] = {}
 
     def enter(self, value: Any) -> None:
         """Take note of a value that will be asked for by its reference."""
         if isinstance(value, Family):
             self._families[portable(value)] = value
-        elif isinstance(value, Network) and value not in self.networks.values():
-            self.networks[len(self.networks)] = value
+        elif isinstance(value, Game | Network):
+            if isinstance(value, Game):
+                self.enter(value.network)
+            self.large.setdefault(value, len(self.large))
 
     def reference(self, value: Any) -> Any:
         if isinstance(value, Family):
             copy = portable(value)
             return (copy.name, copy.time, copy.parameters, copy.integral)
-        if isinstance(value, Network):
-            return next((key for key, known in self.networks.items() if known is value), None)
-        return None
+        return self.large.get(value) if isinstance(value, Game | Network) else None
 
     def pack(self, value: Any, kind: Any = pickle.Pickler) -> bytes:
         stream = BytesIO()
@@ -69,6 +70,6 @@ class Catalogue:
 
     def _referred_to(self, reference: Any) -> Any:
         if isinstance(reference, int):
-            return self.networks[reference]
+            return list(self.large)[reference]
         family = Family(*reference)
         return self._families.setdefault(family, family)

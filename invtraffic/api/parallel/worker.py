@@ -1,6 +1,6 @@
 """What runs on a Dask worker."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from threading import Lock
 from typing import Any
 
@@ -34,10 +34,12 @@ class Parcel:
         return self._opened[0]
 
 
-def run_task(task: bytes, job: Parcel, networks: Mapping[int, Parcel]) -> bytes:
+def run_task(task: bytes, job: Parcel, large: Sequence[Parcel]) -> bytes:
     worker = get_worker()
     state = worker.state.tasks[worker.get_current_task()]
-    catalogue = Catalogue({key: parcel.open(Catalogue()) for key, parcel in networks.items()})
+    catalogue = Catalogue()
+    for parcel in large:
+        catalogue.enter(parcel.open(catalogue))
     work, shared = job.open(catalogue)
     try:
         # Dask marks a task as cancelled when its client drops it or dies, but lets it run on.

@@ -15,7 +15,7 @@ def counted_grid():
 
 
 def bootstrap(counted, **options):
-    return invtraffic.fit_latency(counted, intervals="bootstrap", resamples=24, **options)
+    return invtraffic.fit_latency(counted, intervals="bootstrap", resamples=24, starts=1, **options)
 
 
 def own_family(power=3):

@@ -107,10 +107,10 @@ def test_each_worker_holds_one_copy_of_the_network_for_all_maps(executor):
 
 
 def test_networks_and_families_come_back_as_the_caller_s_own(executor):
-    shared = (grid().network, own_family())
-    [(network, family)] = executor.map(lambda shared, _: shared, shared, [0], "")
-    assert network is shared[0]
-    assert family is shared[1]
+    game = grid()
+    shared = (game, game.network, own_family())
+    [answer] = executor.map(lambda shared, _: shared, shared, [0], "")
+    assert list(map(id, answer)) == list(map(id, shared))
 
 
 def test_a_task_may_map(executor):
