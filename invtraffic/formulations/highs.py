@@ -1,11 +1,17 @@
 """Solve linear and convex quadratic Pyomo models with HiGHS."""
 
+import threading
 from typing import Any
 
 from pyomo.contrib.solver.common.results import TerminationCondition
 from pyomo.contrib.solver.solvers.highs import Highs
 
+from invtraffic.core.progress import stop_if_asked
+from invtraffic.formulations.interrupts import interruptible, should_stop
 from invtraffic.formulations.solution import Solution
+
+# Pyomo redirects the whole process's output during a solve, which two threads cannot do at once.
+_ONE_AT_A_TIME = threading.Lock()
 
 
 class HighsSolver:
@@ -21,8 +27,9 @@ class HighsSolver:
 
     def __init__(self, model: Any, **highs_options: Any) -> None:
         self.model = model
+        self._loaded = False
         self._highs = Highs(
-            solver_options=highs_options,
+            solver_options={"output_flag": False, **highs_options},
             load_solutions=False,
             raise_exception_on_nonoptimal_result=False,
         )
@@ -33,10 +40,27 @@ class HighsSolver:
 
     def attempt(self) -> Solution:
         """As `solve`, for a caller who will look at `converged`."""
-        results = self._highs.solve(self.model)
+        while not _ONE_AT_A_TIME.acquire(timeout=0.1):
+            stop_if_asked()
+        try:
+            self._load()
+            with interruptible():
+                results = self._highs.solve(self.model)
+        finally:
+            _ONE_AT_A_TIME.release()
         status = results.termination_condition
         if status != TerminationCondition.convergenceCriteriaSatisfied:
             return Solution("HiGHS", False, status.name)
         results.solution_loader.load_vars()
         duals = results.solution_loader.get_duals()
         return Solution("HiGHS", True, status.name, results.incumbent_objective, duals=duals)
+
+    def _load(self) -> None:
+        if self._loaded:
+            return
+        self._highs.set_instance(self.model)
+        # Pyomo has no public way to HiGHS's callbacks.
+        inner = self._highs._solver_model
+        for callback in (inner.cbSimplexInterrupt, inner.cbIpmInterrupt):
+            callback.subscribe(lambda event: event.interrupt(should_stop()))
+        self._loaded = True

@@ -1,9 +1,6 @@
 """Run Ipopt inside this process: CasADi's copy, or cyipopt's."""
 
-import signal
-import threading
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from operator import is_
 from types import SimpleNamespace
 from typing import Any, NamedTuple
@@ -14,6 +11,7 @@ from pyomo.common.gc_manager import PauseGC
 
 from invtraffic.core.arrays import Floats
 from invtraffic.formulations.compiled import CompiledModel, structure
+from invtraffic.formulations.interrupts import interruptible, should_stop
 from invtraffic.formulations.solution import Solution, option_error
 
 # A stray ipopt.opt in the working folder would otherwise change the solve.
@@ -83,9 +81,13 @@ class _InProcess:
 class BundledIpopt(_InProcess):
     """The Ipopt and MUMPS inside the casadi wheel."""
 
+    def __init__(self, model: Any) -> None:
+        super().__init__(model)
+        self._watch = _Watch()
+
     def _run(self, arguments: dict[str, Floats], options: dict[str, Any]) -> _Outcome:
         key = tuple(sorted(options.items()))
-        with _passing_on_ctrl_c():
+        with interruptible():
             try:
                 if key not in self._instances:
                     self._instances[key] = self._instance(options)
@@ -104,6 +106,7 @@ class BundledIpopt(_InProcess):
     def _instance(self, options: dict[str, Any]) -> ca.Function:
         settings = {
             "ipopt": options,
+            "iteration_callback": self._watch,
             "jac_g": self._compiled.jacobian,
             "hess_lag": self._compiled.hessian,
             "no_nlp_grad": True,
@@ -123,7 +126,12 @@ class Cyipopt(_InProcess):
 
         steps: list[int] = []
         callbacks = _callbacks(self._compiled, arguments["p"])
-        callbacks.intermediate = lambda mode, iteration, *rest: steps.append(iteration)
+
+        def go_on(mode: int, iteration: int, *figures: float) -> bool:
+            steps.append(iteration)
+            return not should_stop()
+
+        callbacks.intermediate = go_on
         bounds = (arguments[name] for name in ("lbx", "ubx", "lbg", "ubg"))
         problem = cyipopt.Problem(len(arguments["x0"]), len(arguments["lbg"]), callbacks, *bounds)
         for name, setting in options.items():
@@ -135,7 +143,7 @@ class Cyipopt(_InProcess):
         if "lam_x0" in arguments:
             lower, upper = np.maximum(-arguments["lam_x0"], 0), np.maximum(arguments["lam_x0"], 0)
             start = {"lagrange": arguments["lam_g0"].tolist(), "zl": [*lower], "zu": [*upper]}
-        with _passing_on_ctrl_c():
+        with interruptible():
             point, record = problem.solve(arguments["x0"], **start)
         return _Outcome(
             record["status"] in (0, 1),
@@ -170,26 +178,18 @@ def _callbacks(compiled: CompiledModel, given: Floats) -> SimpleNamespace:
     )
 
 
-@contextmanager
-def _passing_on_ctrl_c() -> Iterator[None]:
-    """CasADi stops on Ctrl-C, but then returns as if the solve had merely failed."""
-    previous = signal.getsignal(signal.SIGINT)
-    if threading.current_thread() is not threading.main_thread() or not callable(previous):
-        yield
-        return
-    raised: list[BaseException] = []
+class _Watch(ca.Callback):
+    """Stops the bundled Ipopt between two iterations."""
 
-    def remember(number: int, frame: Any) -> None:
-        try:
-            previous(number, frame)
-        except BaseException as interruption:
-            raised.append(interruption)
-            raise
+    def __init__(self) -> None:
+        super().__init__()
+        self.construct("watch", {})
 
-    signal.signal(signal.SIGINT, remember)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, previous)
-        if raised:
-            raise raised[0] from None
+    def get_n_in(self) -> int:
+        return ca.nlpsol_n_out()
+
+    def get_sparsity_in(self, position: int) -> ca.Sparsity:
+        return ca.Sparsity(0, 0)
+
+    def eval(self, iterate: Any) -> list[int]:
+        return [int(should_stop())]

@@ -1,7 +1,8 @@
 """What the imputation programs are built from: variational inequalities, and data about them."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 from scipy.sparse import csr_array
@@ -69,3 +70,12 @@ class Imputation:
     huber_threshold: float
     constraints: Callable[[list[Any]], Sequence[Any]] | None = None
     known_flows: Mapping[str, Floats] | None = None
+
+    def keeping(self, rows: Flags) -> "Imputation":
+        """The problem with only some of its observations."""
+
+        def residuals(flows: ByCase, costs: ByCase, parameters: list[Any]) -> list[Any]:
+            return list(compress(self.residuals(flows, costs, parameters), rows))
+
+        losses = list(compress(self.losses, rows))
+        return replace(self, residuals=residuals, losses=losses, known_flows=None)

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 from scipy.sparse import block_diag, csr_array
-from scipy.sparse.csgraph import dijkstra
+from scipy.sparse.csgraph import connected_components, dijkstra
 
 from invtraffic.core.arrays import Flags, Floats, Indices
 from invtraffic.core.demand import Demand
@@ -60,10 +60,30 @@ class NodeLink:
 
 def node_incidence(network: Network) -> csr_array:
     """Nodes x links: 1 where the link enters and -1 where it leaves."""
-    links = np.arange(network.link_count)
-    signs = np.repeat([1.0, -1.0], network.link_count)
-    cells = np.concatenate([network.head, network.tail]), np.concatenate([links, links])
-    return csr_array((signs, cells), shape=(network.node_count, network.link_count))
+    return _incidence(network.head, network.tail, network.node_count)
+
+
+def passing_incidence(network: Network) -> csr_array:
+    """Independent rows, which take to zero just the flows that circle through passable nodes."""
+    incidence = split_incidence(network)[0]
+    _, component = connected_components(incidence @ incidence.T)
+    first = np.unique(component, return_index=True)[1]
+    return incidence[np.delete(np.arange(len(component)), first)]
+
+
+def split_incidence(network: Network) -> tuple[csr_array, Indices]:
+    """As `node_incidence`, but a node that routes may not pass is left by a row of its own.
+
+    Also returns the row by which each node is left.
+    """
+    exits = np.arange(network.node_count) + network.node_count * ~network.through
+    return _incidence(network.head, exits[network.tail], 2 * network.node_count), exits
+
+
+def _incidence(head: Indices, tail: Indices, rows: int) -> csr_array:
+    links = np.arange(len(head))
+    cells = np.concatenate([head, tail]), np.concatenate([links, links])
+    return csr_array((np.repeat([1.0, -1.0], len(links)), cells), shape=(rows, len(links)))
 
 
 def _usable_links(network: Network, allowed: Flags, origin: int, destinations: Indices) -> Indices:

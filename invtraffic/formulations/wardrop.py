@@ -100,7 +100,9 @@ def _add_flows(model: Any, game: Game, polyhedron: NodeLink) -> None:
     origins = len(np.unique(polyhedron.columns[:, :2], axis=0))
     model.flow = pyo.Var(model.links, domain=pyo.NonNegativeReals, initialize=start)
     columns = _labels(game, polyhedron.columns, network.link_ids)
-    model.origin_flow = pyo.Var(columns, domain=pyo.NonNegativeReals, initialize=start / max(origins, 1))
+    model.origin_flow = pyo.Var(
+        columns, domain=pyo.NonNegativeReals, initialize=start / max(origins, 1)
+    )
     variables = list(model.origin_flow.values())
     rows = _labels(game, polyhedron.rows, network.node_ids)
     balances = zip(product(polyhedron.matrix, variables), polyhedron.arrivals.tolist(), strict=True)
