@@ -17,6 +17,7 @@ import invtraffic
 from invtraffic.core.game import Game
 
 ROOT = Path(__file__).parent.parent
+COMMAND = Path(sys.executable).with_name("invtraffic")
 WEIGHTS = {"Chicago-Sketch": {"distance_weight": 0.04, "toll_weight": 0.02}}
 _FIGURES = ("Figure", "Measured", "Target")
 _open_table: list[str] = []
@@ -28,6 +29,16 @@ def data(*parts: str) -> Path:
 
 def public_game(name: str) -> Game:
     return invtraffic.read_game(data("tntp", name), **WEIGHTS.get(name, {}))
+
+
+def attempt(verb: Callable[..., Any], source: Any, **options: Any) -> Any:
+    """The verb's result, also if it has `problems`."""
+    try:
+        return verb(source, **options)
+    except invtraffic.SolveError as error:
+        if error.result is None:
+            raise
+        return error.result
 
 
 def row(cells: dict[str, Any]) -> None:
