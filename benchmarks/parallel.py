@@ -180,7 +180,7 @@ def stop_in_python(job: Job, busy: Callable[[], bool], **more: Any) -> str:
         return lag_since(sent[0])
     finally:
         timer.cancel()
-    return "ended first"
+    return "**not heard**" if sent else "ended first"
 
 
 def threads_busy() -> bool:

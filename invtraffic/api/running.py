@@ -9,7 +9,8 @@ from invtraffic.api.parallel.blas import one_blas_thread
 from invtraffic.api.parallel.resuming import ResumingExecutor
 from invtraffic.core.errors import InputError
 from invtraffic.core.executor import Executor, LocalExecutor
-from invtraffic.core.progress import holding, remembering_ctrl_c
+from invtraffic.core.interrupt import guarding_ctrl_c
+from invtraffic.core.progress import holding
 from invtraffic.options.run import RunOptions
 
 _open: ContextVar[tuple[RunOptions, ResumingExecutor] | None] = ContextVar("open", default=None)
@@ -25,7 +26,7 @@ def executor_for(options: RunOptions) -> Iterator[ResumingExecutor]:
     if outer is not None and outer[0] is options:
         yield outer[1]
         return
-    with remembering_ctrl_c(), one_blas_thread(), _engine(options) as engine:
+    with guarding_ctrl_c(), one_blas_thread(), _engine(options) as engine:
         executor = ResumingExecutor(engine)
         with holding(_open, (options, executor)):
             yield executor

@@ -3,12 +3,10 @@
 Ctrl-C reaches only the main thread. Work on other threads and on workers stops at its next report.
 """
 
-import signal
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
-from threading import current_thread, main_thread
-from typing import NoReturn, TypeVar
+from typing import TypeVar
 
 Value = TypeVar("Value")
 
@@ -56,29 +54,6 @@ def listening(listener: Listener) -> AbstractContextManager[None]:
 
 def stopping_when(asked: Callable[[], bool]) -> AbstractContextManager[None]:
     return holding(_reasons_to_stop, (*_reasons_to_stop.get(), asked))
-
-
-@contextmanager
-def remembering_ctrl_c() -> Iterator[None]:
-    """Python drops an interrupt that lands in a finalizer. This raises it at the next report."""
-    usual = signal.default_int_handler
-    if current_thread() is not main_thread() or signal.getsignal(signal.SIGINT) is not usual:
-        yield
-        return
-    heard: list[int] = []
-
-    def interrupt(number: int, frame: object) -> NoReturn:
-        heard.append(number)
-        raise KeyboardInterrupt
-
-    try:
-        signal.signal(signal.SIGINT, interrupt)
-        with stopping_when(lambda: bool(heard)):
-            yield
-    except Stopped:
-        raise KeyboardInterrupt from None
-    finally:
-        signal.signal(signal.SIGINT, usual)
 
 
 @contextmanager

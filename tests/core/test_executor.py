@@ -2,14 +2,13 @@ import signal
 import sys
 import threading
 import time
-from contextlib import suppress
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from invtraffic.core.executor import LocalExecutor
-from invtraffic.core.progress import remembering_ctrl_c, stage
+from invtraffic.core.progress import stage
 
 
 def spin(started, task):
@@ -79,15 +78,3 @@ def test_ctrl_c_stops_running_threads_however_deep():
     with pytest.raises(KeyboardInterrupt):
         LocalExecutor(4).map(outer, LocalExecutor(4), range(2), "")
     assert not busy_threads()
-
-
-def test_a_swallowed_ctrl_c_is_raised_at_the_next_report():
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        with pytest.raises(KeyboardInterrupt), remembering_ctrl_c(), stage("") as advance:
-            with suppress(KeyboardInterrupt):
-                signal.raise_signal(signal.SIGINT)
-            advance("")
-        assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
-    finally:
-        signal.signal(signal.SIGINT, before)
