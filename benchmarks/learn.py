@@ -2,22 +2,18 @@
 
     python -m benchmarks.learn [PART ...]
 
-The parts are the keys of `PARTS`; all run by default. Public data is read from INVTRAFFIC_DATA.
+The parts are listed at the end; all run by default. Public data is read from INVTRAFFIC_DATA.
 """
 
-import resource
-import sys
-from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 from time import process_time
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from benchmarks.fit import TRUTH, WEIGHTS, curve_error, data, show, with_curves
-from invtraffic import fit_latency, read_game, simulate_learning, solve_equilibrium
+from benchmarks.fit import TRUTH, curve_error, with_curves
+from benchmarks.measure import WEIGHTS, apart, data, public_game, run_parts, seconds, show
+from invtraffic import fit_latency, simulate_learning, solve_equilibrium
 from invtraffic.core.families import BPR
 from invtraffic.core.game import Game
 from invtraffic.equilibrium.engine import Engine
@@ -30,37 +26,28 @@ HUNDRED = {"grid": "alpha=0.1:1:10,beta=1.5:6:10", "truth": TRUE_STATE}
 THOUSAND = {"grid": "alpha=0.025:1:40,beta=1:7:25", "truth": TRUE_STATE}
 
 
-def network(name: str) -> Game:
-    return read_game(data("tntp", name), **WEIGHTS.get(name, {}))
-
-
-def seconds(work: Callable[..., Any], *arguments: Any, **options: Any) -> float:
-    start = process_time()
-    work(*arguments, **options)
-    return process_time() - start
-
-
-def rate_error(result: Any) -> str:
-    states = result.states.query("distinguishable")
+def rate_error(source: Any, seeds: int, **options: Any) -> str:
+    runs = (simulate_learning(source, seed=seed, **options) for seed in range(seeds))
+    states = pd.concat(run.states for run in runs).query("distinguishable")
     return f"{(states['observed_rate'] / states['predicted_rate'] - 1).abs().max():.2%}"
 
 
 def theory() -> None:
     for name, target in (("learn-incomplete", 12), ("learn-complete", 11.5)):
         show(f"Cost in {name}", f"{simulate_learning(name).total_cost:.12g}", f"{target}")
-    long = simulate_learning("learn-complete", steps=10_000)
-    show("Three links: error of the decay rate 12.5", rate_error(long), "< 5%")
+    error = rate_error("learn-complete", 5, steps=10_000)
+    show("Three links, 10,000 steps: worst error of the decay rate, 5 seeds", error, "< 5%")
     states = pd.DataFrame({"state": ["bad", "worse"], "link_id": 2, "free_flow_time": [10, 12]})
-    emptying = simulate_learning("learn-complete", states=states, truth="bad", steps=10_000)
-    show("The same on a link that empties, 10,000 steps", rate_error(emptying), "< 5%")
+    error = rate_error("learn-complete", 5, states=states, truth="bad", steps=10_000)
+    show("The same on a link that empties", error, "< 5%")
     for name in ("SiouxFalls", "Anaheim"):
-        result = simulate_learning(network(name), steps=1000, **HUNDRED)
-        show(f"{name}: worst error of 99 decay rates", rate_error(result), "< 5%")
+        error = rate_error(public_game(name), 1, steps=1000, **HUNDRED)
+        show(f"{name}: worst error of 99 decay rates", error, "< 5%")
 
 
 def tolls() -> None:
     for name in ("SiouxFalls", "Anaheim"):
-        game = network(name)
+        game = public_game(name)
         truth = with_curves(game, BPR, TRUTH)
         result = simulate_learning(game, strategy="tolled", **HUNDRED)
         show(f"{name}: gap of tolled learning", f"{result.relative_gap:.1e}", "< 1e-6")
@@ -76,7 +63,7 @@ def cold_solves(game: Game, number: int) -> None:
 
 
 def speed() -> None:
-    game = network("Anaheim")
+    game = public_game("Anaheim")
     simulate_learning(game, steps=2, **HUNDRED)
     for strategy in ("user", "tolled"):
         # Under the larger noise the belief keeps moving, so every step needs its solves.
@@ -90,7 +77,7 @@ def speed() -> None:
 
 def against_pyomo(steps: int = 200, every: int = 20) -> None:
     """The Pyomo model is timed under the belief of every twentieth step."""
-    game = network("SiouxFalls")
+    game = public_game("SiouxFalls")
     states = read_states(game, LearnOptions.parse(HUNDRED))
     solve_flows(game, game.demand, "user")
     simulate_learning(game, steps=2, **HUNDRED)
@@ -105,15 +92,11 @@ def against_pyomo(steps: int = 200, every: int = 20) -> None:
         show(what, f"{steps * np.mean(each) / taken:.0f}", "> 100")
 
 
-def _footprint(name: str, options: dict[str, Any]) -> tuple[float, float]:
-    taken = seconds(simulate_learning, network(name), **options)
-    return taken, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-
-
 def footprint(name: str, **options: Any) -> tuple[float, float]:
     """Seconds and peak gigabytes, in a process of its own."""
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        return pool.submit(_footprint, name, options).result()
+    options |= WEIGHTS.get(name, {})
+    taken, process = apart(seconds, simulate_learning, data("tntp", name), **options)
+    return taken, process.megabytes / 1000
 
 
 def size() -> None:
@@ -125,22 +108,12 @@ def size() -> None:
 
 
 def loop(seeds: int = 3) -> None:
-    game = network("Anaheim")
+    game = public_game("Anaheim")
     truth = with_curves(game, BPR, TRUTH)
     runs = (simulate_learning(game, seed=seed, **HUNDRED) for seed in range(seeds))
     worst = max(curve_error(fit_latency(run), truth) for run in runs)
     show(f"Anaheim, learn then fit: worst curve error of {seeds} seeds", f"{worst:.3%}", "< 1%")
 
 
-PARTS: dict[str, Callable[[], None]] = {
-    "theory": theory,
-    "tolls": tolls,
-    "speed": speed,
-    "pyomo": against_pyomo,
-    "size": size,
-    "loop": loop,
-}
-
 if __name__ == "__main__":
-    for part in sys.argv[1:] or PARTS:
-        PARTS[part]()
+    run_parts(theory, tolls, speed, against_pyomo, size, loop)

@@ -4,6 +4,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -128,7 +129,7 @@ def _refuse_stray_names(table: Table, links: Sequence[Indices]) -> None:
     problem = "looks like a sum of the rows. Delete it, or give the state another name."
     table.refuse(np.isin(codes, spellings.get("total", [])), "state", problem)
     for first, second, *_ in (alike for alike in spellings.values() if len(alike) > 1):
-        one, other = ([links[row] for row in np.flatnonzero(codes == c)] for c in (first, second))
+        one, other = (list(compress(links, codes == code)) for code in (first, second))
         # Names whose rows set the same link cannot be parts of one state.
         if not np.isin(np.concatenate(one), np.concatenate(other)).any():
             problem = f"is nearly {names[first]!r}. Spell them alike, or name them more distinctly."
