@@ -83,7 +83,7 @@ def long_jobs() -> dict[str, Job]:
         "sensors": ("sensors", large, {}),
         "hedge": ("hedge", large, {}),
         "rates": ("rates", folder / "play", {"model": "power"}),
-        "control": ("control", medium, {"horizon": 100}),
+        "control": ("control", large, {}),
         "tolls": ("tolls", large, {"method": "min-revenue"}),
         "learn": ("learn", "learn-city-tolls", {"steps": 5000, "replications": 8}),
     }
