@@ -22,6 +22,8 @@ _MODULES = {
     "impute": "invtraffic.estimation.imputing",
     "vi_gap": "invtraffic.estimation.gaps",
     "primal_dual_residual": "invtraffic.estimation.gaps",
+    "write_report": "invtraffic.api.report",
+    "build_report": "invtraffic.api.report",
     "save_result": "invtraffic.io.result_folder",
     "read_result": "invtraffic.io.result_folder",
     "Game": "invtraffic.core.game",

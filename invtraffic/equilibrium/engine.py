@@ -121,10 +121,12 @@ class Engine:
                 previous, gap = gap, excess / (least + excess) if excess > 0 else 0.0
                 advance(f"relative gap {gap:.1e}")
                 best, best_pass = min((best, best_pass), (gap, passes))
-                if gap <= target or passes - best_pass > _STALLED_PASSES:
+                if gap <= target and (answer := judge()).converged:
+                    return answer
+                if passes - best_pass > _STALLED_PASSES:
                     break
                 # The faster new routes close the gap, the more it pays to balance them finely.
-                ratio = min(gap / previous, 1.0)
+                ratio = min(gap / previous, 1.0) if previous > 0 else 1.0
                 tolerance = max(gap * max(0.02 * ratio**2, 1e-4), min(0.3 * target, 0.05 * gap))
                 balanced = self._balance(tolerance, least + excess, rounds)
                 # The routes are there, but balancing them is stiff work.

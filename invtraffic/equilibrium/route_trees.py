@@ -16,6 +16,8 @@ from invtraffic.equilibrium.trips import Trips
 
 PARENT, LINK = 0, 1
 _SIZE = 1
+# A smaller share of a commodity's volume is only left on a route by rounding.
+_DUST = 1e-15
 
 Forest = Any
 """A typed list with each source's tree, and room for it to grow."""
@@ -114,6 +116,7 @@ def rescale_routes(routes: Routes, volume: Floats) -> None:
         first, end = routes.first[commodity], routes.end[commodity]
         carried = 0.0
         for route in range(first, end):
+            flow[route] *= flow[route] > _DUST * volume[commodity]
             carried += flow[route]
         for route in range(first, end):
             share = flow[route] / carried if carried > 0 else 1.0 * (route == first)

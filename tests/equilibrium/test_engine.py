@@ -64,6 +64,7 @@ def test_closed_forms(game, objective, flows, total):
 @settings(max_examples=60)
 @example(111, "user")  # an empty link of power 0.5, whose slope is infinite
 @example(187, "system")  # two cycles that share a link far steeper than the rest
+@example(1145, "user")  # all trips are free, so rounding dust would be the whole cost
 @example(1114, "user")  # a link that is almost flat
 @given(st.integers(0, 10**6), st.sampled_from(["user", "system"]))
 def test_awkward_networks_reach_an_equilibrium(seed, objective):
