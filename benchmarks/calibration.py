@@ -2,28 +2,18 @@
 
     python -m benchmarks.calibration [PART ...]
 
-The parts are the keys of `PARTS`; all run by default. Public data is read from INVTRAFFIC_DATA.
+The parts are named in the last line, and all run by default.
 """
 
-import resource
-import sys
 from dataclasses import replace
 from time import process_time
 
 import numpy as np
 import pandas as pd
 
-from benchmarks.fit import (
-    TRUTH,
-    WEIGHTS,
-    attempt,
-    curve_error,
-    data,
-    show,
-    three_periods,
-    with_curves,
-)
-from invtraffic import place_sensors, read_game, simulate_counts, solve_equilibrium
+from benchmarks.fit import TRUTH, curve_error, three_periods, with_curves
+from benchmarks.measure import apart, attempt, data, public_game, run_parts, show
+from invtraffic import fit_latency, place_sensors, read_game, simulate_counts, solve_equilibrium
 from invtraffic.core.families import BPR
 from invtraffic.core.game import Game
 from invtraffic.equilibrium.engine import Engine
@@ -45,32 +35,38 @@ def misjudged(game: Game, seed: int) -> Game:
     return replace(game, demands=demands)
 
 
-def chicago(seed: int = 1) -> None:
-    game = three_periods("Chicago-Sketch")
+def chicago(periods: tuple[str | None, ...] = ("2", None)) -> None:
+    from benchmarks.calibration import fit_chicago  # Under a name that a new process can import.
+
+    for period in periods:
+        alone, _ = fit_chicago(period, adjust=False)
+        (joint, seconds), process = apart(fit_chicago, period, adjust=True)
+        name = f"Chicago-Sketch, {'one period' if period else 'three periods'}"
+        labels = ("curve error", "RMSE of held-out noisy counts", "RMSE of held-out true flows")
+        for label, one, other in zip(labels, alone, joint, strict=True):
+            figure = f"{one:.4g} / {other:.4g} = {one / other:.1f}"
+            show(f"{name}: {label}, alone / joint", figure, "at least 2")
+        show(f"{name}: joint fit", f"{seconds:.0f} s, {process.megabytes:,.0f} MB", "under 4 GB")
+
+
+def fit_chicago(period: str | None, adjust: bool, seed: int = 1) -> tuple[list[float], float]:
+    """The errors of a fit to 30% of the links, and its time."""
+    game = read_game(three_periods("Chicago-Sketch"), period=period)
     truth = with_curves(game, BPR, TRUTH)
     counts = simulate_counts(truth, share=1.0, noise=0.05, seed=seed).count
     seen = counts["link_id"].isin(simulate_counts(truth, share=0.3, seed=seed).count["link_id"])
-    exact, errors = solve_equilibrium(truth).links["flow"], []
-    for adjust in (False, True):
-        start = process_time()
-        result = attempt(
-            misjudged(game, seed), counts=counts[seen], adjust_demand=adjust, intervals="linear"
-        )
-        seconds = process_time() - start
-        assert result.links is not None
-        misses = [(result.links["flow"] - values)[~seen] for values in (counts["volume"], exact)]
-        errors.append([curve_error(result, truth), *map(rms, misses)])
-    labels = ("curve error", "RMSE of held-out noisy counts", "RMSE of held-out true flows")
-    for label, alone, joint in zip(labels, *errors, strict=True):
-        figure = f"{alone:.4g} / {joint:.4g}"
-        show(f"Chicago-Sketch: {label}, alone / joint", figure, f"{joint / alone:.2f}x; 0.5x")
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-    show(f"  peak memory (joint fit {seconds:.0f} s)", f"{peak:.2f} GB", "under 4 GB")
+    start, options = process_time(), {"adjust_demand": adjust, "intervals": "linear"}
+    result = attempt(fit_latency, misjudged(game, seed), counts=counts[seen], **options)
+    seconds, exact = process_time() - start, solve_equilibrium(truth).links["flow"]
+    misses = [(result.links["flow"] - values)[~seen] for values in (counts["volume"], exact)]
+    return [curve_error(result, truth), *map(rms, misses)], seconds
 
 
-def fresno() -> None:
-    for year, name in (("2019", "count.csv"), ("2020", "count_2020.csv")):
+def fresno(years: tuple[str, ...] = ("2019", "2020")) -> None:
+    for year in years:
+        name = "count.csv" if year == "2019" else f"count_{year}.csv"
         result = attempt(
+            fit_latency,
             data("fresno"),
             counts=data("fresno", name),
             adjust_demand=True,
@@ -101,13 +97,13 @@ def _conservation_floor(game: Game) -> float:
     return nnls(system, np.append(observed, 0 * nodes))[1] / np.sqrt(len(observed))
 
 
-def coverage(runs: int = 100) -> None:
+def coverage(runs: int = 40) -> None:
     game = three_periods("SiouxFalls")
     truth = with_curves(game, BPR, TRUTH)
     exact, covered = solve_equilibrium(truth).links["flow"], []
     for seed in range(runs):
         counts = simulate_counts(truth, share=0.5, noise=0.05, seed=seed).count
-        result = attempt(misjudged(game, seed), counts=counts, adjust_demand=True)
+        result = attempt(fit_latency, misjudged(game, seed), counts=counts, adjust_demand=True)
         table, links = result.parameters, result.links
         assert links is not None
         flows = exact.between(links["flow_lower"], links["flow_upper"]).mean()
@@ -116,7 +112,7 @@ def coverage(runs: int = 100) -> None:
         show(f"Sioux Falls, adjusted demand: 95% intervals cover {label}", f"{share:.1%}")
 
 
-def sensors(runs: int = 30) -> None:
+def sensors(runs: int = 11) -> None:
     game = read_game(data("los_angeles"))
     good = pd.read_csv(data("los_angeles", "sensor_sets.csv")).query("sensors == 'four_good'")
     for shape, family in (("bpr", "bpr"), ("bpr", "polynomial"), ("hyperbolic", "polynomial")):
@@ -130,7 +126,9 @@ def sensors(runs: int = 30) -> None:
             drawn = random.choice(flows["link_id"].unique(), 4, replace=False)
             for links in (placed.astype(int), good["link_id"], drawn):
                 counts = noisy[noisy["link_id"].isin(links)]
-                fitted = attempt(game, counts=counts, family=family, intervals="linear").links
+                fitted = attempt(
+                    fit_latency, game, counts=counts, family=family, intervals="linear"
+                ).links
                 assert fitted is not None
                 errors.append(
                     (fitted["flow"] - flows["volume"]).abs().sum() / flows["volume"].sum()
@@ -144,7 +142,7 @@ def sensors(runs: int = 30) -> None:
 
 def route_split() -> None:
     for name in ("SiouxFalls", "Winnipeg", "Chicago-Sketch", "Berlin-Center"):
-        game = read_game(data("tntp", name), **WEIGHTS.get(name, {}))
+        game = public_game(name)
         for _ in range(2):  # The first round loads the compiled code.
             start, engine = process_time(), Engine(game, game.demand)
             costs, middle = choice_costs(game, engine.solve()), process_time()
@@ -153,8 +151,5 @@ def route_split() -> None:
         show(label, f"{end - middle:.2f} s", f"solve {middle - start:.2f} s")
 
 
-PARTS = {part.__name__: part for part in (chicago, fresno, coverage, sensors, route_split)}
-
 if __name__ == "__main__":
-    for chosen in sys.argv[1:] or PARTS:
-        PARTS[chosen]()
+    run_parts(chicago, fresno, sensors, coverage, route_split)

@@ -1,7 +1,6 @@
 """List the routes that tie for shortest at a solution."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from invtraffic.equilibrium.assignment import Assignment, Objective
 from invtraffic.equilibrium.bush_flows import count_routes, numbered_routes
 from invtraffic.equilibrium.bushes import Bushes, grow_bushes
 from invtraffic.equilibrium.engine import Engine
+from invtraffic.equilibrium.path_ranks import path_ranks
 
 
 def choice_costs(
@@ -39,12 +39,12 @@ def tied_routes(engine: Engine, costs: Floats, cap: int, gap: float = 1e-10) -> 
 
 def union(sets: Sequence[RouteSet]) -> RouteSet:
     """The distinct routes of several sets, in a canonical order."""
-    pairs: list[tuple[int, list[int]]] = []
-    for routes in sets:
-        links = routes.links.tolist()
-        each = (links[start:end] for start, end in pairwise(routes.starts.tolist()))
-        pairs += zip(routes.commodity.tolist(), each, strict=True)
-    return RouteSet.of(pairs)
+    commodity = np.concatenate([routes.commodity for routes in sets], dtype=np.int64)
+    links = np.concatenate([routes.links for routes in sets], dtype=np.int32)
+    lengths = np.concatenate([np.diff(routes.starts) for routes in sets])
+    joined = RouteSet(commodity, np.append(0, np.cumsum(lengths)), links)
+    keys = commodity * len(joined) + path_ranks(joined.starts, links)
+    return joined.select(np.unique(keys, return_index=True)[1])
 
 
 def list_routes(bushes: Bushes, share: Floats, cap: int) -> tuple[RouteSet, Indices, Floats]:

@@ -14,11 +14,12 @@ from invtraffic.core.progress import Advance
 from invtraffic.estimation.demand_errors import ErrorModel, Quantities
 from invtraffic.estimation.demand_prior import DemandPrior
 from invtraffic.estimation.demand_response import DemandResponse, PeriodResponse
+from invtraffic.estimation.descent import sufficient_gap
 from invtraffic.estimation.losses import SmoothLoss
 from invtraffic.estimation.model import Model, Point
 from invtraffic.estimation.quadratic import trusted_minimum
 
-_TUNING_STEPS = (0, 2, 4, 7, 10, 14)
+_TUNING_STEPS = (0, 3, 7, 12, 18)
 _MAX_STEPS = 100
 _MAX_TRIALS = 12
 # Of the logarithm of any cell's volume, in one step.
@@ -64,7 +65,7 @@ class DemandSearch:
         self.prior = DemandPrior.of(model.equilibria.game)
         self.quantities = Quantities(model.data, len(self.prior.given), seed)
         self.errors = ErrorModel(self.prior, self.quantities)
-        self.effects, self.strength = np.zeros(self.prior.starts[-1]), 1.0
+        self.effects, self.strength, self._gap = np.zeros(self.prior.starts[-1]), 1.0, 0.0
         self.point = model.differentiated(self._solved(model.parameters.start, self.effects))
 
     @property
@@ -77,22 +78,27 @@ class DemandSearch:
 
     def run(self, advance: Advance, tune: bool) -> bool:
         """True if the search settled. With `tune`, it renews the spreads as it goes."""
-        self._damping, self._radius, idle = 0.0, 1.0, 0
+        self._damping, self._radius, idle, trusted = 0.0, 1.0, 0, False
         tunings = list(_TUNING_STEPS) if tune else []
         for number in range(_MAX_STEPS):
-            response = self.response()
-            if tuned := bool(tunings) and (idle > 0 or number >= tunings[0]):
-                self.errors.tune(self.model, self.point, response, self.effects)
-                self._damping, self._radius = min(self._damping, 1.0), max(self._radius, 0.1)
-                tunings.pop(0)
+            self._gap = sufficient_gap(self.model, self.point)
+            tuned = bool(tunings) and (idle > 0 or number >= tunings[0])
+            # The response to demand is the dear part, so it is kept while it predicts well.
+            if tuned or not trusted:
+                response = self.response()
+                if tuned:
+                    self.errors.tune(self.model, self.point, response, self.effects)
+                    self._damping, self._radius = min(self._damping, 1.0), max(self._radius, 0.1)
+                    tunings.pop(0)
+                explained = self.explained(response)
             cost = self._cost(self.point, self.effects)
-            enough = max(_ENOUGH * cost / len(self.model.data), 2e-4 * cost, 1e-9)
-            gain, promise = self._step(response, cost, enough)
+            enough = max(_ENOUGH * cost / len(self.model.data), 1e-3 * cost, 1e-9)
+            gain, promise = self._step(response, explained, cost, enough)
             advance(f"demand x{np.exp(self.effects[0]):.3f}, loss {cost - gain:.5g}")
-            idle = idle + 1 if gain <= enough else 0
+            idle, trusted = idle + 1 if gain <= enough else 0, gain > max(0.3 * promise, enough)
             if tuned and gain <= 10 * enough and number:
-                tunings.clear()
-            if not tunings and (idle >= 2 or (idle and promise <= enough)):
+                return True
+            if not tunings and (idle >= 2 or (idle and (tune or promise <= enough))):
                 return True
         return False
 
@@ -140,9 +146,11 @@ class DemandSearch:
         residuals = (self.point.modelled - data.observed) / self.errors.sd
         return SmoothLoss.of(data.loss).weights(residuals) / self.errors.sd**2
 
-    def _step(self, response: DemandResponse, cost: float, enough: float) -> tuple[float, float]:
+    def _step(
+        self, response: DemandResponse, explained: Floats, cost: float, enough: float
+    ) -> tuple[float, float]:
         """Levenberg-Marquardt: damp a step until it lowers the loss. Returns gain and promise."""
-        point, parameters, explained = self.point, self.model.parameters, self.explained(response)
+        point, parameters = self.point, self.model.parameters
         metric = parameters.metric(point.theta, self.model.reach(point))
         room = (parameters.lower - point.theta, parameters.upper - point.theta)
         for _ in range(_MAX_TRIALS):
@@ -176,7 +184,7 @@ class DemandSearch:
 
     def _solved(self, theta: Floats, effects: Floats) -> Point:
         self._equilibria.volumes = self.prior.volumes(effects)
-        return self.model.at(theta)
+        return self.model.at(theta, self._gap)
 
     def _cost(self, point: Point, effects: Floats) -> float:
         data = self.model.data
