@@ -12,7 +12,7 @@ from invtraffic.estimation.demand_spread import likeliest_spreads, score_strengt
 from invtraffic.estimation.losses import HUBER, SmoothLoss
 from invtraffic.estimation.measurements import COUNT, TIME, Measurements
 from invtraffic.estimation.model import Model, Point
-from invtraffic.estimation.noise import LEAST_FLOOR, modelled_sd
+from invtraffic.estimation.noise import USUAL_FLOOR, modelled_sd
 from invtraffic.estimation.stations import shared_stations
 
 MAX_QUANTITIES = 10_000
@@ -88,7 +88,7 @@ class ErrorModel:
             errors, curves + np.diag(noise[0]), demand, noise[1:], self._usual, self._all_spreads
         )
         scales = self._all_spreads[kinds:] ** 2
-        scales[1] = max(scales[1], LEAST_FLOOR**2 * scales[0])
+        scales[1] = max(scales[1], USUAL_FLOOR**2 * scales[0])
         self.sd = np.sqrt(unmodelled + scales @ shapes)
         total = np.sum([s**2 * one for s, one in zip(self.spreads, demand, strict=True)], axis=0)
         station = quantities.station[sample]

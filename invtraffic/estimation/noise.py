@@ -13,10 +13,10 @@ from invtraffic.estimation.measurements import COUNT, PRIOR, TIME, TIME_AT_COUNT
 LEAST_SCALE = 1e-3
 """Exact data still gets residuals of a finite size."""
 
-LEAST_FLOOR = 0.1
-"""As a share of the mean level. A link that a route is just entering must not decide a fit."""
+USUAL_FLOOR = 0.1
+"""As a share of the mean level."""
 
-_FLOORS = LEAST_FLOOR * 2.0 ** np.arange(9)
+_FLOOR_STEPS = 2.0 ** np.arange(11)
 _MOST_ROWS = 20_000
 _FEWEST_ROWS = 20
 NORMAL_MEDIAN = 0.6745
@@ -42,8 +42,12 @@ def modelled_sd(data: Measurements, modelled: Floats, pilot: bool = False) -> Fl
         elif pilot:
             shape = np.hypot(np.minimum(np.abs(observed), 3 * mean) if kind == COUNT else 0, mean)
             shape = np.broadcast_to(shape, level.shape)
+        elif len(telling) < _FEWEST_ROWS:
+            shape = np.hypot(level, mean / 2)
         else:
-            shape = np.hypot(level, _likeliest_floor(errors[telling], level[telling], mean, robust))
+            floors = _least_floor(observed) * _FLOOR_STEPS
+            floor = _likeliest_floor(errors[telling], level[telling], floors, robust)
+            shape = np.hypot(level, floor)
         scale = error_scale(errors[telling] / shape[telling], robust)
         least = LEAST_SCALE * mean / shape.mean()
         sd[rows], noisiest = max(scale, least) * shape, max(noisiest, scale / least)
@@ -55,7 +59,7 @@ def modelled_sd(data: Measurements, modelled: Floats, pilot: bool = False) -> Fl
 def relative_sd(data: Measurements, modelled: Floats, noise: float) -> Floats:
     """The sd of rows with the given relative noise. Shrinkage keeps its own."""
     counted = data.kind == COUNT
-    floor = LEAST_FLOOR * _mean_size(modelled[counted]) * counted
+    floor = _least_floor(modelled[counted]) * counted
     shape = np.hypot(modelled, floor)
     shape = np.where(shape > 0, shape, _mean_size(modelled[~counted]))
     return np.where(data.source < 0, data.own_sd, noise * shape)
@@ -65,13 +69,18 @@ def _mean_size(values: Floats) -> float:
     return float(np.abs(values).mean()) if values.any() else 1.0
 
 
-def _likeliest_floor(errors: Floats, level: Floats, mean: float, robust: bool) -> float:
-    if len(errors) < _FEWEST_ROWS:
-        return mean / 2
-    shapes = np.hypot(level, mean * _FLOORS[:, None])
+def _least_floor(levels: Floats) -> float:
+    """A link that a route is just entering must not decide a fit. Among many, it cannot."""
+    return _mean_size(levels) * float(
+        np.clip(20 / max(np.count_nonzero(levels), 1), 0.03, USUAL_FLOOR)
+    )
+
+
+def _likeliest_floor(errors: Floats, level: Floats, floors: Floats, robust: bool) -> float:
+    shapes = np.hypot(level, floors[:, None])
     scales = np.array([error_scale(errors / shape, robust) for shape in shapes])
     surprise = np.log(shapes).mean(axis=1) + np.log(np.maximum(scales, 1e-6))
-    return mean * float(_FLOORS[surprise.argmin()])
+    return float(floors[surprise.argmin()])
 
 
 def error_scale(errors: Floats, robust: bool) -> float:

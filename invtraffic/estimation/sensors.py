@@ -20,7 +20,7 @@ from invtraffic.estimation.identification import identify
 from invtraffic.estimation.matching import matched
 from invtraffic.estimation.measurements import COUNT, Measurements, measure, point_measurements
 from invtraffic.estimation.model import Equilibria, Model
-from invtraffic.estimation.noise import LEAST_FLOOR, relative_sd
+from invtraffic.estimation.noise import USUAL_FLOOR, relative_sd
 from invtraffic.estimation.parameters import Parameterisation
 from invtraffic.estimation.problem import Problem
 from invtraffic.estimation.quadratic import gram
@@ -176,7 +176,7 @@ def _outlook(
 
     flows = np.array([period.class_flows for period in point.solved])
     volume = sites @ (per_car @ flows + game.network.latency.background).T
-    sd = noise * np.hypot(volume, LEAST_FLOOR * (volume.mean() or 1.0))
+    sd = noise * np.hypot(volume, USUAL_FLOOR * (volume.mean() or 1.0))
     vehicles = np.einsum("c,pclt->lpt", per_car, responses).reshape(sites.shape[1], -1)
     rows = (sites @ vehicles).reshape(*sd.shape, -1) / sd[..., None]
 
