@@ -1,5 +1,6 @@
 """The `control` verb."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from invtraffic.api.dynamics import all_pairs, read_settings
 from invtraffic.api.running import executor_for
 from invtraffic.api.source import load_game
 from invtraffic.api.verb import verb
+from invtraffic.control.routing.planner import Planner
 from invtraffic.control.routing.result import ControlResult, control_game
 from invtraffic.core.arrays import Floats
 from invtraffic.core.game import Game
@@ -15,6 +17,7 @@ from invtraffic.io.pair_tables import pair_shares, read_share_table
 from invtraffic.io.period_tables import rows_of_period
 from invtraffic.io.scenario import resolve
 from invtraffic.learning.hedge.populations import pair_table
+from invtraffic.learning.hedge.simulation import CERTAIN
 from invtraffic.options.control import DEFAULT_SHARE, ControlOptions
 
 
@@ -35,7 +38,7 @@ def solve_control(source: Any, options: ControlOptions) -> ControlResult:
 def control_model(source: Any, **options: Any) -> Any:
     """The Pyomo model that `control --method pyomo` solves, for one period. It is unsolved.
 
-    Flows are in passenger cars.
+    Flows are in passenger cars, and the variables start at the greedy plan.
 
     | Component | Meaning |
     | --- | --- |
@@ -57,7 +60,8 @@ def control_model(source: Any, **options: Any) -> Any:
     game = load_game(data, checked)
     game.demand  # noqa: B018 (refuses several periods)
     (share,), (setting,) = _shares(game, checked), read_settings(game, checked)
-    return build_model(setting.populations, share, checked.horizon)
+    planner = Planner(setting.populations, share, replace(checked, method="greedy"))
+    return build_model(setting.populations, share, planner.play(CERTAIN).controlled)
 
 
 def _shares(game: Game, options: ControlOptions) -> list[Floats]:

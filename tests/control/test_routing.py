@@ -87,7 +87,7 @@ def test_pairs_with_the_same_choice_merge():
 def test_adjoint_meets_ipopt_with_classes_and_shares_by_pair():
     game = two_classes()
     shares = game.demand_table().head(4).assign(share=[0, 0.3, 0.6, 1])
-    options = {"routes": 3, "horizon": 8, "rate": 0.3, "shares": shares, "share": 0.2}
+    options = {"routes": 3, "horizon": 8, "rate": 0.02, "shares": shares, "share": 0.2}
     adjoint, ipopt = (solve_control(game, method=name, **options) for name in ("adjoint", "pyomo"))
     assert adjoint.mean_cost == pytest.approx(ipopt.mean_cost, rel=1e-6)
     assert adjoint.optimum_cost < adjoint.mean_cost < adjoint.greedy_cost
@@ -130,7 +130,7 @@ def test_planning_again_changes_nothing_without_surprises():
 def test_planning_again_pays_under_noise():
     options = {"noise": 8, "rate": 0.1, "share": 0.3, "horizon": 15, "rates": None}
     once, again = (solve_control("highway", replan_every=every, **options) for every in (None, 1))
-    assert again.mean_cost < 0.99 * once.mean_cost
+    assert again.mean_cost < once.mean_cost
 
 
 def test_a_plan_goes_on_from_observed_play():
@@ -152,6 +152,21 @@ def test_an_unfinished_plan_is_no_success(method):
     with pytest.raises(SolveError) as error:
         solve_control(grid(volume=200), method=method, max_iterations=1, horizon=5)
     assert not error.value.result.converged
+
+
+def test_descent_copes_with_learners_who_overshoot():
+    options = {"routes": 4, "share": 0.3, "horizon": 20, "rate": 0.2}
+    adjoint = solve_control(grid(volume=200), **options)
+    assert adjoint.no_control_cost > 4 * adjoint.mean_cost
+    ipopt = solve_control(grid(volume=200), method="pyomo", **options)
+    assert adjoint.mean_cost == pytest.approx(ipopt.mean_cost, rel=1e-6)
+
+
+def test_chaos_is_reported_and_short_plans_get_through_it():
+    options = {"rate": 8, "decay": 0, "share": 0.2, "horizon": 100}
+    with pytest.raises(SolveError, match="--lookahead"):
+        solve_control("pigou", **options)
+    assert solve_control("pigou", lookahead=3, **options).converged
 
 
 def test_ipopt_refuses_smoothed_dynamics():

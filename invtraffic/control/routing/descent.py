@@ -5,7 +5,7 @@ entropy, it knows which pairs share a link and how steep the link is, so the num
 hardly grows with the network.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -26,6 +26,9 @@ from invtraffic.equilibrium.link_costs import Curves
 
 _SWEEPS = 3
 _CHECK_EVERY = 5
+_PATIENCE = 40
+_PROBES = 2
+_STALL_WINDOW = 500
 _STIFFEST = 1e14
 _ROUNDING = 1e-15
 
@@ -40,12 +43,14 @@ class Plan:
         gap: The most that the gradient promises from any other plan, over the cost. For the greedy
             plan, the largest such gap of a step's own problem.
         iterations: The method's own count.
+        stalled: Whether it stopped because it had ceased to gain.
     """
 
     flows: Floats
     cost: float
-    gap: float = np.inf
-    iterations: int = 0
+    gap: float
+    iterations: int
+    stalled: bool = False
 
 
 def plan_cost(problem: Problem, flows: Floats, path: Path) -> float:
@@ -61,19 +66,26 @@ def stationarity_gap(problem: Problem, flows: Floats, path: Path, cost: float) -
 
 
 def descend(problem: Problem, start: Floats, tolerance: float, max_iterations: int) -> Plan:
-    """Improve a plan until its gap is within the tolerance. Its cost never rises."""
+    """Improve a plan until its gap is within the tolerance, or it stalls. Its cost never rises."""
     search = _Search(problem, start)
-    with stage("Planning by the adjoint method") as advance:
+    least, earlier_least, earlier_cost = np.inf, np.inf, np.inf
+    with stage("Planning by the adjoint method") as advance, np.errstate(all="ignore"):
         for iteration in range(max_iterations + 1):
-            last = iteration == max_iterations or search.stiffness > _STIFFEST
-            if last or iteration % _CHECK_EVERY == 0:
+            last = iteration == max_iterations
+            stalled = search.stiffness > _STIFFEST
+            if last or stalled or iteration % _CHECK_EVERY == 0:
                 gap = stationarity_gap(problem, search.flows, search.path, search.cost)
-                if last or gap <= tolerance:
+                least = min(least, gap)
+                if iteration and iteration % _STALL_WINDOW == 0:
+                    flat = earlier_cost - search.cost < 0.01 * tolerance * search.cost
+                    stalled |= least > 1 or (flat and least > 0.7 * earlier_least)
+                    earlier_least, earlier_cost = least, search.cost
+                if last or stalled or gap <= tolerance:
                     break
-                search.measure()
+                search.measure(with_echo=iteration >= _PATIENCE or gap > 1)
             search.step()
             advance(f"mean cost {search.cost / problem.horizon:.8g}, gap {gap:.1e}")
-    return Plan(search.flows, search.cost, gap, iteration)
+    return Plan(search.flows, search.cost, gap, iteration, stalled)
 
 
 class _Search:
@@ -86,14 +98,31 @@ class _Search:
         self._fixed = _fixed_cost(choices, start)
         self.cost = forward(problem, self.loads, self.path) + self._fixed
         self._before, self._run, self.stiffness = self.loads, 0, 1.0
-        self._metric = np.empty_like(self.loads)
+        self._metric, self._random = np.empty_like(self.loads), np.random.default_rng(0)
+        self._echo: Floats | None = None
 
-    def measure(self) -> None:
+    def measure(self, with_echo: bool) -> None:
         """Renew the mirror map at the present flows."""
         flow, metric = self.path.flow, self._metric
         for first, end in spans(self.problem.choices):
             _curvatures(self.problem.marginal_costs, flow[first:end], metric[first:end])
+        if with_echo:
+            echo = sum(self._probe(metric) for _ in range(_PROBES)) / _PROBES
+            self._echo = echo if self._echo is None else 0.7 * self._echo + 0.3 * echo
+            metric += self._echo
         metric += 1e-4 * self.cost / np.vdot(flow, flow)
+
+    def _probe(self, curvature: Floats) -> Floats:
+        """An unbiased estimate of the curvature that a link's flow adds through the later steps.
+
+        Learners who overreact amplify an early change. The adjoint of a random sum of the later
+        flows measures that, as in Hutchinson's estimate of a diagonal.
+        """
+        choices = self.problem.choices
+        signs = np.sqrt(curvature) * self._random.choice([-1.0, 1.0], curvature.shape)
+        path = self.path._replace(time=signs, flow=np.sign(self.path.flow) * np.finfo(float).tiny)
+        free = choices._replace(fixed_cost=np.zeros_like(choices.fixed_cost))
+        return (backward(replace(self.problem, choices=free), path) - signs) ** 2
 
     def step(self) -> None:
         problem, choices = self.problem, self.problem.choices

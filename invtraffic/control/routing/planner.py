@@ -13,6 +13,13 @@ from invtraffic.learning.hedge.populations import Populations
 from invtraffic.learning.hedge.simulation import Chance, Trajectory, simulate
 from invtraffic.options.control import ControlOptions
 
+# At a kink of the smoothed update no one gradient vanishes, however good the plan.
+_GAP_AT_A_KINK = 1e-3
+_IPOPT_ITERATIONS = 1000
+_ADVICE = (
+    "Learners who overreact make a long plan very sensitive: try a lower --rate, or --lookahead 3."
+)
+
 
 @dataclass(eq=False)
 class Planner:
@@ -22,7 +29,7 @@ class Planner:
         populations: At the first step.
         share: By population.
         options: The method, its tolerance, and when to plan again.
-        hint: Steps x routes: flows that the adjoint method starts from, if nothing beats them.
+        hint: Steps x routes: flows that a method starts from, if nothing beats them.
         greedy: The first greedy plan, by route, if one was made.
     """
 
@@ -35,6 +42,7 @@ class Planner:
     iterations: int = 0
     plans: int = 0
     failures: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
     def play(self, chance: Chance) -> Trajectory:
         """Simulate the horizon. Each plan sees the learners' present play, and none of chance."""
@@ -58,50 +66,50 @@ class Planner:
     def _plan(self, populations: Populations, steps: int) -> Floats:
         options, problem = self.options, Problem.of(populations, self.share, steps)
         self.plans += 1
-        if options.method == "pyomo":
-            return self._solve_program(populations, problem)
         plan = plan_greedily(problem, options.tolerance, options.max_iterations)
-        if options.method == "adjoint":
-            if self.plans == 1 and steps == options.horizon:
-                self.greedy = (
-                    problem.route_flows(plan.flows) if plan.gap <= options.tolerance else None
-                )
+        if options.method != "greedy":
+            if self.plans == 1 and steps == options.horizon and plan.gap <= options.tolerance:
+                self.greedy = problem.route_flows(plan.flows)
             start = self._best_start(problem, plan.flows)
+            if options.method == "pyomo":
+                return self._solve_program(populations, problem, problem.route_flows(start))
             plan = descend(problem, start, options.tolerance, options.max_iterations)
-        self._record(plan.gap, plan.iterations)
-        if not plan.gap <= options.tolerance:
-            self.failures.append(
-                f"The {options.method} plan stopped at a gap of {plan.gap:.1e} after "
-                f"{plan.iterations:,} iterations, short of --tolerance {options.tolerance:g}."
-            )
+        kinked = bool(plan.stalled and populations.epsilon and plan.gap <= _GAP_AT_A_KINK)
+        self._record(plan.gap, plan.iterations, kinked)
         return problem.route_flows(plan.flows)
 
     def _best_start(self, problem: Problem, greedy: Floats) -> Floats:
-        """The cheapest of the greedy plan, no control and the hint, which descent then beats."""
+        """The cheapest of the greedy plan, no control and the hint."""
         starts, path = [greedy, imitation(problem)], Path.blank(problem.choices)
         if self.hint is not None:
             starts.append(problem.plan_of(self.hint[: problem.horizon]))
         return min(starts, key=lambda flows: plan_cost(problem, flows, path))
 
-    def _solve_program(self, populations: Populations, problem: Problem) -> Floats:
+    def _solve_program(self, populations: Populations, problem: Problem, start: Floats) -> Floats:
         from invtraffic.control.routing.program import solve_program
 
-        options = self.options
-        flows, iterations, failure = solve_program(
-            populations, self.share, problem.horizon, options.ipopt, options.max_iterations
-        )
+        ipopt, limit = self.options.ipopt, min(self.options.max_iterations, _IPOPT_ITERATIONS)
+        flows, solution = solve_program(populations, self.share, start, ipopt, limit)
+        if not solution.converged:
+            self.failures.append(f"Ipopt found no plan: {solution.status}.")
         plan, path = problem.plan_of(flows), Path.blank(problem.choices)
         gap = stationarity_gap(problem, plan, path, plan_cost(problem, plan, path))
-        self._record(gap, iterations)
-        if failure or not gap <= options.tolerance:
-            missed = (
-                f"Ipopt's plan has a gap of {gap:.1e}, above --tolerance {options.tolerance:g}."
-            )
-            self.failures.append(failure or missed)
+        self._record(gap, solution.iterations)
         return flows
 
-    def _record(self, gap: float, iterations: int) -> None:
+    def _record(self, gap: float, iterations: int, kinked: bool = False) -> None:
+        options = self.options
         self.gap, self.iterations = max(self.gap, gap), self.iterations + iterations
+        if gap <= options.tolerance:
+            return
+        stop = (
+            f"The {options.method} plan stopped at a gap of {gap:.1e} after {iterations:,} "
+            f"iterations, short of --tolerance {options.tolerance:g}."
+        )
+        if kinked:
+            self.notes.append(f"{stop} Its cost no longer falls: it lies on a kink of --epsilon.")
+        else:
+            self.failures.append(stop if options.method == "greedy" else f"{stop} {_ADVICE}")
 
 
 def imitation(problem: Problem) -> Floats:

@@ -37,7 +37,7 @@ class ControlResult(Result):
         controlled_share: Of all the demand.
         mean_cost: Over the steps.
         no_control_cost: The mean when everybody learns.
-        greedy_cost: The greedy plan's mean, where the adjoint method made one to start from.
+        greedy_cost: The greedy plan's mean, where another method made one to start from.
         equilibrium_cost: On the whole network.
         optimum_cost: On the whole network.
         stationarity_gap: The most that the gradient promises from another plan, over the cost.
@@ -126,7 +126,7 @@ def _control_period(options: ControlOptions, task: tuple[Setting, Floats]) -> di
     failures = [*planner.failures[:1], *swept.pop("failures", ())]
     part = {
         "problems": (*references.problems, *map(setting.about, dict.fromkeys(failures))),
-        "notes": setting.notes,
+        "notes": (*setting.notes, *map(setting.about, planner.notes[:1])),
         "routes": tables.route_table(populations),
         "links": tables.link_table(populations.game.network, played, references),
         "route_flows": tables.route_flow_table(populations, played, share),

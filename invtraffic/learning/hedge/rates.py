@@ -85,7 +85,7 @@ def estimate_rates(play: Play, options: RatesOptions) -> RatesResult:
     model = choose_model(records, options.epsilon, options.gain)
     steps = step_fits(records, model.epsilon)
     fits, predicted = power_fits(records, steps, model)
-    players, moves = _player_table(play, fits, model), _step_table(play, steps, fits, model)
+    players, moves = _player_table(play, steps, fits, model), _step_table(play, steps, fits, model)
     rates = moves if options.model == "step" else players
     estimated = len(rates.loc[rates["rate"].notna(), list(play.players)].drop_duplicates())
     return RatesResult(
@@ -123,9 +123,12 @@ def _interval(
     }
 
 
-def _player_table(play: Play, fits: pd.DataFrame, model: Model) -> pd.DataFrame:
+def _player_table(play: Play, steps: StepFits, fits: pd.DataFrame, model: Model) -> pd.DataFrame:
     fit = {name: column.to_numpy() for name, column in fits.items()}
     columns, freedom = {name: fit[name] for name in ("rate", "decay")}, fit["freedom"] - 2
+    # Shares too small to count as free still confirm a fit that is exact.
+    shown = np.add.reduceat(~np.isnan(steps.estimates[:, RATE]), play.records.turns[:-1], dtype=int)
+    freedom = np.where(fit["divergence"] <= EXACT, np.maximum(freedom, shown - 2), freedom)
     for name in ("rate", "decay"):
         jackknife, pooled = fit[f"{name}_jackknife"], fit[f"{name}_pooled"]
         moves = np.minimum(fit[f"{name}_moves"].clip(_FEWEST_MOVES), freedom)
