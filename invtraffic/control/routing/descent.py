@@ -107,9 +107,9 @@ class _Search:
         for first, end in spans(self.problem.choices):
             _curvatures(self.problem.marginal_costs, flow[first:end], metric[first:end])
         if with_echo:
-            echo = sum(self._probe(metric) for _ in range(_PROBES)) / _PROBES
-            self._echo = echo if self._echo is None else 0.7 * self._echo + 0.3 * echo
-            metric += self._echo
+            echo = np.mean([self._probe(metric) for _ in range(_PROBES)], axis=0)
+            self._echo = echo = echo if self._echo is None else 0.7 * self._echo + 0.3 * echo
+            metric += echo
         metric += 1e-4 * self.cost / np.vdot(flow, flow)
 
     def _probe(self, curvature: Floats) -> Floats:

@@ -100,7 +100,7 @@ def control_game(
     )
     gap = max(part.pop("gap") for part in parts)
     joined = tables.join_periods(game, parts)
-    controlled = sum(share @ setting.populations.demand.volume for setting, share in tasks)
+    controlled = sum(float(share @ setting.populations.demand.volume) for setting, share in tasks)
     return ControlResult(
         converged=not joined["problems"],
         game=game,

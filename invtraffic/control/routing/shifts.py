@@ -79,7 +79,7 @@ def _sweep(
         kept = 0
         for group in active[:count]:
             options = range(choices.groups[group], choices.groups[group + 1])
-            best, least, moved = np.uint64(0), np.inf, False
+            best, least, moved = options.start, np.inf, False
             for option in options:
                 cost = choices.fixed_cost[option] + option_sum(choices, option, price)
                 if cost < least:

@@ -7,7 +7,7 @@ other routes, only those that turn out to be cheaper become rows of the linear p
 import numpy as np
 from scipy.sparse import csr_array
 
-from invtraffic.core.arrays import Flags, Floats
+from invtraffic.core.arrays import Flags, Floats, Indices
 from invtraffic.core.errors import SolveError
 from invtraffic.core.progress import stage
 from invtraffic.core.routes import RouteSet
@@ -88,15 +88,16 @@ class _Rows:
         matrix = difference[new][:, self._tollable]
         empty = np.diff(matrix.indptr) == 0
         self.program.require(matrix[~empty], lower[~empty], upper[~empty])
-        self.added += np.count_nonzero(~empty)
+        self.added += int((~empty).sum())
         return not ((lower[empty] > _CHEAPER) | (upper[empty] < -_CHEAPER)).any()
 
-    def _unseen(self, difference: csr_array, vehicles: Floats, ties: bool) -> list[int]:
+    def _unseen(self, difference: csr_array, vehicles: Indices, ties: bool) -> Indices:
         """Rows that are new, the shortest first: long ones are mostly sums of those."""
         difference.eliminate_zeros()
         difference.sort_indices()
         signed = 2 * difference.indices.astype(np.int64) + (difference.data > 0)
-        starts, new = difference.indptr, []
+        starts = difference.indptr
+        new: list[int] = []
         kinds = path_ranks(starts, signed) * len(self.costs) + vehicles
         distinct = np.unique(kinds, return_index=True)[1]
         for row in distinct[np.argsort(np.diff(starts)[distinct], kind="stable")].tolist():
@@ -104,4 +105,4 @@ class _Rows:
             if key not in self._seen and (ties or len(new) < _ROWS_PER_ROUND):
                 self._seen.add(key)
                 new.append(row)
-        return new
+        return np.array(new, dtype=np.int64)

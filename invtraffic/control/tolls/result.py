@@ -15,7 +15,7 @@ from invtraffic.equilibrium.engine import Engine
 from invtraffic.equilibrium.solution import link_table, unconverged
 from invtraffic.options.tolls import TollsOptions
 
-_OPTIMUM_TOLERANCE = 1e-7
+_OPTIMUM_TOLERANCE = 5e-7
 _MARGINS = (0.0, 1e-6, 1e-4, 1e-2)
 
 
@@ -118,7 +118,7 @@ def toll_game(
         method="second-best" if second_best else answers[0].method,
         tolled_links=int(np.any([design.tolls > 0 for design in answers], axis=0).sum()),
         relative_gap=max(design.tolled.relative_gap for design in answers),
-        **totals.sum().to_dict(),  # type: ignore[arg-type]
+        **totals.sum().to_dict(),
     )
 
 

@@ -104,7 +104,7 @@ def _yen(
 ) -> list[Indices]:
     """An entry (cost, number, kept, searched) stands for the routes that share the first `kept`
     links of `routes[number]`, and go on by none of `bans[number]`."""
-    nothing = np.empty(0, np.int64)
+    nothing: Indices = np.empty(0, np.int64)
     routes, bans, found = [nothing], [nothing], [nothing][:0]
     queue = [(0.0, 0, 0, False)]
     while queue and len(found) < count:
