@@ -47,6 +47,11 @@ def fit_with_demand(problem: Problem, options: FitOptions) -> Estimate:
         period: replace(demand, volume=volume)
         for (period, demand), volume in zip(problem.game.demands.items(), volumes, strict=True)
     }
+    extras = _movement(problem.game, search)
+    extras["validation"] = scores.assign(chosen=scores["demand_strength"] == strength)
+    if options.demand_strength is None:
+        # That a firm prior predicts well is no evidence on what the observations cannot see.
+        search.strength = min(strength, 1.0)
     response, rows = search.response(), len(problem.data)
     explained = search.explained(response)
     return Estimate(
@@ -55,8 +60,7 @@ def fit_with_demand(problem: Problem, options: FitOptions) -> Estimate:
         converged,
         search.errors.sd[:rows],
         prior=prior,
-        extras=_movement(problem.game, search)
-        | {"validation": scores.assign(chosen=scores["demand_strength"] == strength)},
+        extras=extras,
         demands=demands,
         net_jacobian=_net_jacobian(search, response, explained)[:rows],
         spread=_spread(search, search.linearised(response, explained, search.precision()), options),

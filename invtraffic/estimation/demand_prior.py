@@ -11,7 +11,7 @@ from invtraffic.core.game import Game
 from invtraffic.equilibrium.shortest_paths import ShortestPaths
 
 # Single cells are known far less well than the totals of their rows and columns.
-_USUAL_SPREADS = {"cell": 0.5, "cell_in_period": 0.2, "origin": 0.2, "destination": 0.2}
+_USUAL_SPREADS = {"cell": 0.5, "cell_in_period": 0.2, "origin": 0.2, "destination": 0.2, "all": 0.2}
 USUAL_SPREAD = 0.1
 
 

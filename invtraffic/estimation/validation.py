@@ -66,7 +66,10 @@ def held_out_values(
 
 def _predict(shared: tuple[Problem, FitOptions], fold: Fold) -> tuple[Floats, bool]:
     (problem, options), (training, held_out) = shared, fold
-    found = estimate(problem.select(training), options)
+    try:
+        found = estimate(problem.select(training), options)
+    except InputError as error:
+        raise InputError(f"With some observations held out for validation: {error}") from None
     point = problem.select(held_out).under(found).model().at(found.theta)
     return point.modelled, found.converged and all(period.converged for period in point.solved)
 

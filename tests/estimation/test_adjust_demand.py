@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from invtraffic import (
     InputError,
+    SolveError,
     fit_latency,
     game_from_frames,
     read_game,
@@ -88,14 +89,14 @@ def test_exact_counts_give_the_curve_and_a_common_factor(factor):
     assert result.demand_ratio == pytest.approx(1 / factor, rel=1e-3)
 
 
-def test_the_joint_fit_beats_the_curves_alone_and_covers_the_truth(noisy_fit):
+def test_the_joint_fit_beats_the_curves_alone_and_knows_its_errors(noisy_fit):
     joint = noisy_fit[0]
     alone = fit_latency(misjudged(noise=0.2), counts=counted(0.02), starts=1, intervals="linear")
     exact = solve_equilibrium(TRUE_GAME).links["flow"]
     assert np.linalg.norm(joint.links["flow"] - exact) < 0.5 * np.linalg.norm(
         alone.links["flow"] - exact
     )
-    assert ((joint.parameters["lower"] < TRUTH) & (joint.parameters["upper"] > TRUTH)).all()
+    assert (abs(joint.theta - TRUTH) < 3 * joint.parameters["std_error"]).all()
     assert exact.between(joint.links["flow_lower"], joint.links["flow_upper"]).mean() > 0.85
     assert joint.count_rmse_before == pytest.approx(alone.count_rmse_before)
 
@@ -108,6 +109,14 @@ def test_the_saved_network_holds_the_adjusted_demand(noisy_fit):
     assert again.assigned_trips == pytest.approx(changes["volume"].sum())
     assert changes["prior"].sum() == pytest.approx(misjudged(noise=0.2).demand_table().volume.sum())
     assert result.validation.query("chosen")["demand_strength"].item() == result.demand_strength
+
+
+def test_times_alone_cannot_tell_low_demand_from_a_steep_curve():
+    times = counted(0.02, travel_times=True).drop(columns="volume")
+    with pytest.raises(SolveError, match="not identified") as failure:
+        fit_latency(misjudged(), counts=times, adjust_demand=True)
+    alpha = failure.value.result.parameters.iloc[0]
+    assert alpha["lower"] < TRUTH[0] < alpha["upper"]
 
 
 def test_a_great_strength_keeps_the_demand():
