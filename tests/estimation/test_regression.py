@@ -119,3 +119,9 @@ def test_an_own_family_that_ends_up_falling_is_not_trusted():
     family = Family("line", lambda x, t0, c, k: t0 * (1 + k * x / c), [slope])
     with pytest.raises(SolveError, match="falling as flow rises"):
         fit_latency(road(), counts=records((-0.1, -0.1, -0.1)), family=family)
+
+
+def test_skewed_noise_of_mean_zero_leaves_no_bias():
+    counts = records(days=20_000).assign(equilibrium=0)
+    counts["travel_time"] += np.random.default_rng(3).exponential(1.0, len(counts)) - 1.0
+    assert_allclose(fit_latency(road(), counts=counts).theta, [0.6, 2.5], rtol=0.02)
