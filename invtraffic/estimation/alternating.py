@@ -13,7 +13,7 @@ from scipy.sparse import block_diag, csc_array, csr_array, diags_array, vstack
 from scipy.sparse.linalg import splu
 
 from invtraffic.core.arrays import Floats
-from invtraffic.estimation.choices import Choices
+from invtraffic.estimation.choices import Choices, RouteFlows
 from invtraffic.estimation.losses import ABSOLUTE, SmoothLoss, phi
 from invtraffic.estimation.measurements import COUNT
 from invtraffic.estimation.problem import Problem
@@ -64,7 +64,7 @@ class Alternation:
         self._curvature = curvature.reshape(self._v.shape)
 
     def round(self) -> tuple[Imputed, float]:
-        """Some steps, then new routes. Returns a feasible point, and what it may be above the best."""
+        """Some steps, then new routes. Returns a feasible point, and a bound on its excess."""
         roads = self._roads
         merged = roads.choices(self._routed)
         self._x = np.array([c.offset + c.loading @ c.flow for c in merged]) + self._loops
@@ -135,7 +135,7 @@ class Alternation:
             parameters.upper, theta + reach
         )
 
-    def _regrown(self, period: int, choices: Choices) -> Any:
+    def _regrown(self, period: int, choices: Choices) -> RouteFlows:
         sides = [np.maximum(side[period], 0.0) for side in (self._prices, self._witness_prices)]
         near = choices.near_ties(sides, _NEAR_TIE * self._cost_unit)
         routed = choices.routed(choices.flow, choices.witness, near, _UNUSED_SHARE)
@@ -146,7 +146,7 @@ class Alternation:
         return routed
 
     def _lower_bound(self) -> float:
-        """At this theta: the saddle function's tangent at v, at its least over all feasible flows."""
+        """At this theta: the least over all feasible flows of the saddle's tangent at v."""
         roads, theta, v, y = self._roads, self._theta, self._v, self._y
         cost = roads.costs(theta, v)
         slope = self._parameters.latency(theta).slope(np.maximum(v, 1e-6 * self._flow_unit))

@@ -87,7 +87,7 @@ def _unpenalised(problem: Problem, gaps: Gaps, options: FitOptions) -> tuple[Flo
 
 def _slopes(parameters: Parameterisation) -> csr_array:
     """Rows that give each group's slope from theta, from zero flow to beyond any load."""
-    family, shares = parameters.family, np.arange(_SLOPE_POINTS) / _SLOPE_POINTS
+    family, shares = parameters.family, np.linspace(0.0, 1 - 1e-12, _SLOPE_POINTS)
     inputs = [shares / (1 - shares), 1.0, 1.0, *(p.start for p in family.parameters)]
     program = family.program(
         *((FLOW, position) for position in range(FIRST_PARAMETER, len(inputs)))

@@ -47,8 +47,11 @@ class RestrictedProgram:
         # Under this factor, r_eq counts in typical flows times typical costs.
         self._factor = goal.eq_scale / (1 - goal.inner_weight) / np.prod(self._units)
 
-    def solve(self, accuracy: float) -> tuple[Imputed, float]:
-        """The optimum, to `accuracy`, with more routes; and what they would save. In cost units."""
+    def solve(self, accuracy: float, prune: bool) -> tuple[Imputed, float]:
+        """The optimum, to `accuracy`, with more routes; and what they would save. In cost units.
+
+        With `prune`, routes that are unused and far from a tie are dropped.
+        """
         state = self._point.state
         bounds = sum(2 * len(c.choice) + len(p.loop_links) for c, p in self._periods)
         last_barrier = accuracy / np.prod(self._units) / max(bounds, 1)
@@ -64,7 +67,7 @@ class RestrictedProgram:
         solution = solver.attempt(**_ipopt_options(self._factor, barrier, last_barrier))
         if not solution.converged:
             return replace(self._point, failure=f"Ipopt stopped: {solution.status}"), np.inf
-        return self._priced(solution)
+        return self._priced(solution, _NEAR_TIE if prune else np.inf)
 
     def _case(self, choices: Choices, pricing: Pricing) -> Inequality:
         options, size = len(choices.choice), len(choices.offset)
@@ -94,7 +97,7 @@ class RestrictedProgram:
         x = np.append(x, np.maximum(loops, barrier * flow_unit))
         return Start(x, least - 2 * push / choices.volume, costs)
 
-    def _priced(self, solution: Solution) -> tuple[Imputed, float]:
+    def _priced(self, solution: Solution, margin: float) -> tuple[Imputed, float]:
         theta, cost_unit = values_of(self._model.parameter), self._units[1]
         flows, loops, prices = np.zeros((3, *self._point.state.flows.shape))
         routed, missed = [], 0.0
@@ -105,7 +108,7 @@ class RestrictedProgram:
             flows[k], loops[k, pricing.loop_links] = case.flows(np.append(flow, loop)), loop
             prices[k] = duals_of(block.loaded, solution.duals) * self._factor * cost_unit
             sides = [self._roads.costs(theta, flows[[k]])[0], prices[k]]
-            near = choices.near_ties(sides, _NEAR_TIE * cost_unit)
+            near = choices.near_ties(sides, margin * cost_unit)
             witness = duals_of(block.dual_feasible, solution.duals)
             routed.append(choices.routed(flow, witness, near, _UNUSED_SHARE))
             for side in sides:

@@ -1,4 +1,4 @@
-"""Points of a road network's weighted sum: flows on routes and loops, judged on the full network."""
+"""Points of a road network's weighted sum: flows on routes and loops, judged on all links."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,7 +11,6 @@ from invtraffic.estimation.losses import phi
 from invtraffic.estimation.pricing import Pricing
 from invtraffic.estimation.problem import Problem
 from invtraffic.estimation.sweep import Goal, Imputed
-from invtraffic.options.pareto import SLIDE_WEIGHTS
 
 TOLERANCE = 3e-3
 """A weight has converged when no route could lower its objective by this share of `worth`."""
@@ -91,6 +90,5 @@ def worth(goal: Goal, point: Imputed) -> float:
     if whole <= _LEAST_GAP * point.size:
         return 0.0
     # Near w_obs = 1, the part of r_obs that no flow can remove would hide r_eq.
-    inner = in_cost_units(goal.at(min(goal.w_obs, SLIDE_WEIGHTS[-1])), point)
-    visible = min(whole, max(point.r_eq, 0.1 * inner, 0.1 * goal.eq_scale))
+    visible = min(whole, max(point.r_eq, 0.1 * whole, 0.1 * goal.eq_scale))
     return max(visible, _LEAST_GAP * point.size / TOLERANCE)

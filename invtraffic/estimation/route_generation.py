@@ -57,9 +57,9 @@ def _by_ipopt(roads: Roads, goal: Goal, start: Imputed, advance: Advance) -> Imp
         share = _ROUGH if odds != previous else min(_ROUGH, 0.05 * lack)
         accuracy = max(share, 0.2 * TOLERANCE) * worth(step, point)
         if accuracy:
-            point, missed = RestrictedProgram(roads, step, replace(point, failure="")).solve(
-                accuracy
-            )
+            program = RestrictedProgram(roads, step, replace(point, failure=""))
+            # Dropping routes while the weight stands still could make the rounds cycle.
+            point, missed = program.solve(accuracy, prune=odds != previous)
             if point.failure:
                 return replace(best, failure=point.failure)
             best = min(point, best, key=goal.score)

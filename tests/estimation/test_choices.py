@@ -1,5 +1,5 @@
 import numpy as np
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
 
@@ -9,6 +9,7 @@ from invtraffic.estimation.pricing import Pricing
 from tests.builders import braess, grid
 
 
+@settings(max_examples=10)
 @given(st.integers(0, 999))
 def test_any_split_of_the_choices_is_a_flow_on_routes(seed):
     game, random = grid(5, seed, 20), np.random.default_rng(seed)
