@@ -11,6 +11,7 @@ from numba import int64, uint32
 
 from invtraffic.core.arrays import Floats, Indices
 from invtraffic.core.jit import inlined, leaf
+from invtraffic.core.progress import stop_if_asked
 from invtraffic.equilibrium.cycles import Cycles
 from invtraffic.equilibrium.link_costs import COST, SLOPE, Curves, add_flow, evaluate_links
 
@@ -48,6 +49,7 @@ def balance(
     for _ in range(min(rounds, 16 + _MOST_WORK // (len(cycles.links) + 4000))):
         motion.moving[:], moving = every, count
         for first in range(0, _SWEEPS_PER_ROUND, stride):
+            stop_if_asked()
             end = min(first + stride, _SWEEPS_PER_ROUND)
             moving, age = _sweeps(
                 first, end, moving, age, cycles, motion, route_flow, state, curves

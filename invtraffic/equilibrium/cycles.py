@@ -32,7 +32,10 @@ class Cycles(NamedTuple):
 
 
 @kernel
-def find_cycles(trips: Trips, forest: Forest, routes: Routes, fixed_costs: Floats) -> Cycles:
+def find_cycles(
+    trips: Trips, forest: Forest, routes: Routes, fixed_costs: Floats
+) -> tuple[Indices, Indices, Floats, Indices, Indices]:
+    """The fields of `Cycles`. Numba can crash on Ctrl-C while it returns a named tuple."""
     pairs, pair_source = _pair_routes(trips, routes)
     members, pairs, cycle_source = _match_pairs(pairs, pair_source, routes.signature)
     count, link_count = len(cycle_source), fixed_costs.shape[1]
@@ -50,7 +53,7 @@ def find_cycles(trips: Trips, forest: Forest, routes: Routes, fixed_costs: Float
         while cycle < count and cycle_source[cycle] == source and sides[2 * cycle] <= room:
             _trace(cycles, cycle, routes.prefix, tree, fixed, stretch, last_cycle)
             cycle += 1
-    return Cycles(sides, links[: sides[-1]], offset, members, pairs)
+    return sides, links[: sides[-1]], offset, members, pairs
 
 
 @leaf

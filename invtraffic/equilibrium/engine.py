@@ -117,7 +117,9 @@ class Engine:
                     return answer
                 # Routes that save less than the gap now expected only slow the balancing.
                 worth_adding = max(0.8 * gap * ratio, 0.01 * target)
-                least, excess = self._pool.renew(self._costs(), min(gap, 1e-3), worth_adding)
+                # A slow solve keeps coming back to routes that it has left idle.
+                worth_keeping = min(gap * (1 + 30 * ratio**2), 5e-3)
+                least, excess = self._pool.renew(self._costs(), worth_keeping, worth_adding)
                 previous, gap = gap, excess / (least + excess) if excess > 0 else 0.0
                 advance(f"relative gap {gap:.1e}")
                 best, best_pass = min((best, best_pass), (gap, passes))

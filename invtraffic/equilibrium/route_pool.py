@@ -10,6 +10,7 @@ from invtraffic.core.arrays import Floats, Indices
 from invtraffic.core.demand import Demand
 from invtraffic.core.errors import InputError
 from invtraffic.core.game import Game
+from invtraffic.core.progress import stop_if_asked
 from invtraffic.core.routes import RouteSet
 from invtraffic.equilibrium.cycles import Cycles, find_cycles
 from invtraffic.equilibrium.diamonds import find_diamonds
@@ -107,7 +108,7 @@ class RoutePool:
         return sum(parts, np.zeros(self.shape))
 
     def cycles(self, fixed_costs: Floats) -> Cycles:
-        return find_cycles(self.trips, self.forest, self.routes, fixed_costs)
+        return Cycles(*find_cycles(self.trips, self.forest, self.routes, fixed_costs))
 
     def diamonds(self) -> tuple[Indices, Indices]:
         return find_diamonds(self.graph, self.trips, self.forest, self.routes, self._keys[0])
@@ -151,4 +152,8 @@ class RoutePool:
         size = max(1, _CHUNK_WORK // self.shape[1])
         chunks = [batches[start : start + size] for start in range(0, len(batches), size)]
         run = self._workers.map if self._workers and len(chunks) > 1 else map
-        return list(run(lambda chunk: work(chunk, *arguments), chunks))
+        answers = []
+        for answer in run(lambda chunk: work(chunk, *arguments), chunks):
+            stop_if_asked()
+            answers.append(answer)
+        return answers
