@@ -9,14 +9,15 @@ from scipy.sparse import block_diag, csr_array, diags_array, vstack
 from invtraffic.core.arrays import Flags, Floats, Indices
 from invtraffic.core.game import Game
 from invtraffic.core.observations import Observations
-from invtraffic.estimation.losses import ABSOLUTE, HUBER, LOSSES, SQUARED
+from invtraffic.estimation.losses import ABSOLUTE, LOSSES, SQUARED
 from invtraffic.estimation.parameters import Parameterisation, times_at
 
 COUNT, TIME, TIME_AT_COUNT, TIME_AT_LOAD, PRIOR = range(5)
 """Kinds of row: a volume and a time at the equilibrium; a time at a counted volume, and at a load
 that is no equilibrium; and a point of the curve toward which a group is shrunk."""
 
-_DEFAULT_LOSS = np.array([SQUARED, ABSOLUTE, ABSOLUTE, HUBER, SQUARED])
+# Simulated noise has mean zero but may be skewed, which would bias any robust loss.
+_DEFAULT_LOSS = np.array([SQUARED, ABSOLUTE, ABSOLUTE, SQUARED, SQUARED])
 _POINT_FIELDS = ("point_rows", "point_loads")
 
 

@@ -16,9 +16,6 @@ LEAST_SCALE = 1e-3
 USUAL_FLOOR = 0.1
 """As a share of the mean level."""
 
-LEAST_FLOOR = 0.1
-"""As a share of the mean level, unless counts are plentiful."""
-
 _FLOOR_STEPS = 2.0 ** np.arange(11)
 _MOST_ROWS = 20_000
 _FEWEST_ROWS = 20

@@ -37,7 +37,7 @@ class EstimationOptions(CurveOptions):
     """How curves are scored against the observations."""
 
     loss: Literal["squared", "huber", "absolute"] | None = option(
-        None, "Loss on residuals. By default squared on counts and absolute on travel times."
+        None, "Loss on residuals. By default squared, but absolute on measured travel times."
     )
     shrinkage: NonNegative | None = option(
         None,
