@@ -5,14 +5,17 @@
 All parts run by default. Public data is read from INVTRAFFIC_DATA.
 """
 
+import pathlib
+import sys
 from collections.abc import Callable
+from tempfile import TemporaryDirectory
 from time import process_time
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from benchmarks.measure import apart, data, public_game, run_parts, show
+from benchmarks.measure import WEIGHTS, data, public_game, run, run_parts, show
 from invtraffic import (
     design_tolls,
     fit_learning_rates,
@@ -27,9 +30,11 @@ from invtraffic.control.routing.choices import Problem
 from invtraffic.control.routing.descent import plan_cost
 from invtraffic.control.routing.planner import imitation
 from invtraffic.core.game import Game
+from invtraffic.io.result_folder import read_summary
 from invtraffic.learning.hedge.populations import Populations
 from invtraffic.learning.hedge.simulation import CERTAIN, simulate
 from invtraffic.options.hedge import HedgeOptions
+from invtraffic.options.schema import flag
 
 RATE = 0.05
 PIGOU = {100: (0.955914, 0.934475), 300: (0.972583, 0.943450)}
@@ -94,19 +99,18 @@ def against_ipopt() -> None:
     show("Los Angeles: largest change along 21 shares", f"{rise:.3g}", "0 or less")
 
 
-def plan_chicago() -> tuple[dict[str, Any], int, float]:
-    game = public_game("Chicago-Sketch")
-    result, seconds = timed(lambda: solve_control(game, horizon=50, share=0.2, rate=RATE))
-    return result.summary(), len(result.routes), seconds
-
-
 def chicago() -> None:
-    (summary, routes, seconds), process = apart(plan_chicago)
-    memory = process.megabytes / 1000
-    show(f"Chicago-Sketch, {routes:,} routes: gap", f"{summary['stationarity_gap']:.1e}", "1e-6")
+    options = {"horizon": 50, "share": 0.2, "rate": RATE, **WEIGHTS["Chicago-Sketch"]}
+    flags = [word for name, value in options.items() for word in (flag(name), value)]
+    with TemporaryDirectory() as out:
+        command = ["-m", "invtraffic", "control", data("tntp", "Chicago-Sketch"), "--out", out]
+        process = run([sys.executable, *command, *flags]).check()
+        summary = read_summary(pathlib.Path(out))
+    show("Chicago-Sketch: stationarity gap", f"{summary['stationarity_gap']:.1e}", "1e-6")
     greedy = f"under greedy's {summary['greedy_cost']:,.0f}"
     show("Chicago-Sketch: mean cost", f"{summary['mean_cost']:,.0f}", greedy)
-    show("Chicago-Sketch: whole run", f"{seconds:.1f} s, {memory:.2f} GB", "under 4 GB")
+    usage = f"{process.seconds:.0f} s, {process.megabytes / 1000:.2f} GB"
+    show("Chicago-Sketch: the command, with all tables saved", usage, "under 4 GB")
 
 
 def scaling() -> None:
