@@ -83,14 +83,14 @@ def recovery() -> None:
 
 def whole_lp() -> None:
     """On flows that no polynomial explains, so that the optimum is not zero."""
-    game = three_periods("Anaheim")
+    game = public_game("Anaheim")
     game = counted(game, with_curves(game, BPR, TRUTH), 1.0, 0.0)
     problem = pose(game, FitOptions(family="polynomial"))
 
     def cutting_planes() -> float:
         gaps = Gaps(game, problem.parameters, counted_flows(problem)[0])
-        theta, _ = least_gap(gaps, range(3), problem.parameters.start)
-        return float(gaps.at(theta, range(3)).sum() * gaps.unit)
+        theta, _ = least_gap(gaps, [0], problem.parameters.start)
+        return float(gaps.at(theta, [0]).sum() * gaps.unit)
 
     cutting_planes()
     least, fast = timed(cutting_planes)

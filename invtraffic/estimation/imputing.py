@@ -26,7 +26,11 @@ from invtraffic.options.pareto import SLIDE_WEIGHTS, ParetoOptions
 _BARRIER = 1e-4
 _VANISHED = 1e-5
 _IPOPT_OPTIONS = {"tol": 1e-9, "acceptable_tol": 1e-6, "nlp_scaling_method": "none"}
-_RESTART_OPTIONS = {"mu_init": _BARRIER, "bound_push": 1e-6, "slack_bound_push": 1e-6}
+_RESTART_OPTIONS: dict[str, Any] = {
+    "mu_init": _BARRIER,
+    "bound_push": 1e-6,
+    "slack_bound_push": 1e-6,
+}
 
 
 def impute(

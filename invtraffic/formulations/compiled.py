@@ -15,6 +15,7 @@ from scipy.sparse import coo_array
 
 from invtraffic.core.arrays import Floats
 from invtraffic.core.errors import InputError
+from invtraffic.core.progress import stop_if_asked
 from invtraffic.formulations.tape import Tape, casadi_matrix
 
 
@@ -45,6 +46,7 @@ class _Rows:
         self._columns: dict[int, int] = {}
         self._named: set[int] = set()
         for row, expression in enumerate(expressions):
+            stop_if_asked()
             self._split(row, expression)
 
     def column(self, variable: Any) -> int:

@@ -11,6 +11,7 @@ from invtraffic.core.arrays import Flags, Floats, Indices
 from invtraffic.core.demand import Demand
 from invtraffic.core.game import Game
 from invtraffic.core.network import Network
+from invtraffic.core.progress import stop_if_asked
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +40,7 @@ class NodeLink:
         blocks, arrivals = [csr_array((0, 0))], [np.empty(0)]
         columns, rows = [np.empty((0, 3), dtype=int)], [np.empty((0, 3), dtype=int)]
         for start, end in pairwise(demand.origin_starts().tolist()):
+            stop_if_asked()
             vehicles, origin = demand.vehicle_class[start], demand.origin[start]
             destinations = demand.destination[start:end]
             links = _usable_links(network, allowed[vehicles], origin, destinations)
