@@ -48,6 +48,7 @@ def read_counts(source: Any, game: Game, period: str | None = None) -> Observati
     ranks = {name: _ranks(values) for name, values in columns.items()}
     # A volume and a time may stand in separate rows.
     table.require_unique(
+        "Keep one of the rows, or tell them apart in a column `period`, `day` or `class`.",
         **{name: ranks[name] for name in ("link_id", "period", "day", "class", *others)},
         has_volume=np.isnan(columns["volume"]),
         has_time=np.isnan(columns["travel_time"]),

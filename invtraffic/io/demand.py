@@ -88,7 +88,8 @@ class Trips:
             "d_zone_id": destination,
             "class": vehicle_class,
         }
-        table.require_unique(**keys, period=period)
+        fix = "Add their volumes up in one row, or tell them apart in a column `period` or `class`."
+        table.require_unique(fix, **keys, period=period)
         return cls(table, origin, destination, vehicle_class, volume, period, periods)
 
     @property

@@ -94,7 +94,10 @@ def _csv_source(files: Sequence[Path], options: GameOptions) -> Source:
 
 
 def _configured(source: Source, path: Path) -> Source:
-    table = read_table(path, "config", (), ["long_length", "speed", "crs", *WEIGHTS])
+    settings = ["long_length", "speed", "crs", *WEIGHTS]
+    table = read_table(path, "config", (), settings, allow_empty=True)
+    if not len(table):
+        return source
     if len(table) > 1:
         raise table.error(1, table.columns[0], "is in a second row. Keep one row of settings.")
     length, speed, crs = (table.text(column)[0] for column in ("long_length", "speed", "crs"))

@@ -3,10 +3,13 @@
 import re
 from collections.abc import Collection, Iterable
 
+# One letter from a known column, but what people really call another one.
+_OTHER_WORDS = {"length_m", "lines", "days"}
+
 
 def misspelling(headings: Iterable[str], wanted: Collection[str]) -> tuple[str, str] | None:
     """The first heading that is a wanted column but for a slip or a (unit), and that column."""
-    for heading in headings:
+    for heading in (name for name in headings if name not in _OTHER_WORDS):
         for column in (name for name in wanted if not name[-1].isdigit()):
             if _one_slip(re.sub(r"_|[(\[].*", "", heading), column.replace("_", "")):
                 return heading, column

@@ -18,8 +18,14 @@ from invtraffic.io.table import Table
 LATENCY_COLUMNS = ("vdf", "free_flow_time", "capacity")
 """With `vdf_<name>`, the columns that set a link's latency."""
 
+_LABELS = ("vdf_id", "vdf_class", "vdf_group", "vdf_code", "vdf_category")
 _MAX_DEGREE = 64
 _PROBES = np.linspace(0.0, 4.0, 81)[1:, None]
+
+
+def holds_parameter(column: str) -> bool:
+    """Whether a column is `vdf_<name>`, and not the user's own label for links of one curve."""
+    return column.startswith("vdf_") and column not in _LABELS
 
 
 def parameter_column(parameter: Parameter) -> str:
@@ -58,7 +64,7 @@ class LatencyColumns:
         self._values = {
             "free_flow_time": table.numbers("free_flow_time", np.nan, minimum=0),
             "capacity": table.numbers("capacity", np.nan, positive=True),
-            **{c: table.numbers(c, np.nan) for c in table.columns if c.startswith("vdf_")},
+            **{c: table.numbers(c, np.nan) for c in table.columns if holds_parameter(c)},
         }
         self._base = self._flattened(terms) if terms else None
         self._refuse_unused_columns()
@@ -135,7 +141,7 @@ class LatencyColumns:
             elif column in known and not any(column in takes[code] for code in used):
                 names = " or ".join(self._names[code] for code in sorted(used))
                 problem = f"is not a parameter of {names}. Name its family in the vdf column."
-                self._table.refuse(~np.isnan(values) & (self._family < 0), column, problem)
+                self._table.refuse((np.abs(values) > 0) & (self._family < 0), column, problem)
 
     def _terms(self, rows: _Rows) -> list[Term]:
         terms = []

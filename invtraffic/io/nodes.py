@@ -1,5 +1,6 @@
 """The nodes of a network: their ids, zones, coordinates, and which carry through traffic."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,7 @@ from invtraffic.io.table import Table, read_table
 from invtraffic.options.game import GameOptions
 
 _OPTIONAL = ("x_coord", "y_coord", "zone_id", "through", "node_type")
+_CENTROID = re.compile(r"(?!no[nt]?[ _-]?centroid|.*connector).*centroid", re.IGNORECASE)
 _ALIASES = {
     **dict.fromkeys(["node", "id"], "node_id"),
     **dict.fromkeys(["x", "lon", "longitude"], "x_coord"),
@@ -37,7 +39,7 @@ def read_nodes(source: Source, links: Table, options: GameOptions) -> Nodes:
         return _implied_nodes(source, links)
     table = _node_table(source.nodes)
     ids = table.ids("node_id")
-    centroid = np.array(["centroid" in kind.lower() for kind in table.text("node_type")])
+    centroid = np.array([bool(_CENTROID.match(kind)) for kind in table.text("node_type")])
     zones = table.ids("zone_id", "") if options.zones != "node_id" else ids
     return Nodes(
         pd.Index(ids, dtype=str),

@@ -43,6 +43,7 @@ from invtraffic.io.cells import (
 from invtraffic.io.delimited import read_cells, too_many_cells
 from invtraffic.io.headings import misspelling
 
+_MERGE = "Merge the two rows, or tell them apart."
 _TRUTH = dict.fromkeys(["1", "true", "t", "yes", "y"], True) | dict.fromkeys(
     ["0", "false", "f", "no", "n"], False
 )
@@ -191,7 +192,7 @@ class Table:
                     f"those found: {found[:400]}."
                 )
 
-    def require_unique(self, **keys: NDArray[Any]) -> None:
+    def require_unique(self, fix: str = _MERGE, /, **keys: NDArray[Any]) -> None:
         """Refuse a row that repeats another's keys, which are given by column name."""
         frame = pd.DataFrame({name: pd.factorize(key)[0] for name, key in keys.items()})
         repeated = frame.duplicated().to_numpy()
@@ -201,8 +202,8 @@ class Table:
             column, *others = [name for name in keys if name in self] or self.columns[:1]
             same = "".join(f", with {name} {as_text(self.cells[name][row])!r}" for name in others)
             mangled = looks_rounded(as_text(self.cells[column][row]))
-            fix = ROUNDED if mangled else "Merge the two rows, or tell them apart."
-            problem = f"is repeated from row {self.rows[first]}{same}. {fix}"
+            problem = f"is repeated from row {self.rows[first]}{same}. "
+            problem += ROUNDED if mangled else fix
             self.refuse(repeated, column, problem)
 
     def refuse(self, wrong: Flags, column: str, problem: str) -> None:

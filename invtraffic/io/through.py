@@ -15,6 +15,8 @@ _KIND_COLUMNS = ("facility_type", "link_type", "link_type_name")
 # Links are a kind of connector if this many are alike, and this share of them end at one zone.
 _LEAST_ALIKE = 8
 _SHARE_AT_ZONES = 0.9
+# Modellers give connectors such a capacity, or more, to keep them from filling.
+_ENDLESS_CAPACITY = 9_999
 _ROUGH_GAP = 1e-4
 
 
@@ -43,11 +45,12 @@ def refuse_shortcuts(game: Game, name: str) -> None:
         return
     crossed = np.flatnonzero(doubtful & _crossed(game))
     if len(crossed):
+        more = f" and {len(crossed) - 1} more" * (len(crossed) > 1)
         raise InputError(
-            f"{name}: Traffic would cut through {len(crossed)} zones that only connectors reach, "
-            f"such as {network.zone_ids[crossed[0]]!r}, and the files do not say whether it may. "
-            "Give --through-zones forbid or --through-zones allow, or a `through` column in "
-            "node.csv (in TNTP, <FIRST THRU NODE>)."
+            f"{name}: Traffic would cut through the zone {network.zone_ids[crossed[0]]!r}{more}, "
+            "which only connectors reach, and the files do not say whether it may. Give "
+            "--through-zones forbid or --through-zones allow, or a `through` column in node.csv "
+            "(in TNTP, <FIRST THRU NODE>)."
         )
 
 
@@ -88,11 +91,16 @@ def _named_connectors(network: Network) -> Flags:
 
 
 def _likely_connectors(network: Network, zones: Flags) -> Flags:
-    """Links that take no time, or a fixed time at many zones, or of a kind found at zones alone."""
+    """Links that take no time, that never fill, or that are of a kind found at zones alone."""
     constant = network.latency.constant_links()
     likely = constant & (network.free_flow_time == 0)
-    if not constant.all() and (zones & _only(network, constant)).sum() >= _LEAST_ALIKE:
+    # Textbook networks have fixed-time roads, but no junctions that are marked as no zone.
+    least = 1 if (network.zone_ids == "").any() else _LEAST_ALIKE
+    if not constant.all() and (zones & _only(network, constant)).sum() >= least:
         likely = constant
+    roads = network.capacity[~zones[network.tail] & ~zones[network.head]]
+    if len(roads):
+        likely = likely | (network.capacity >= max(_ENDLESS_CAPACITY, 2 * roads.max()))
     at_zone = zones[network.tail] != zones[network.head]
     columns = [network.attributes[c] for c in _KIND_COLUMNS if c in network.attributes]
     for kinds in (*columns, network.capacity):

@@ -29,6 +29,8 @@ _EARTH_RADIUS = 6_371_000.0
 # The range of the median ratio of a link's length to the straight line between its ends.
 _DETOUR = (0.8, 1.5)
 _LONGEST_TYPICAL_HOURS = 2.0
+# Lower speeds are a sketch's own units, not mph or km/h.
+_LEAST_ROAD_SPEED = 10.0
 
 
 def _unit(text: str | None, known: dict[str, float], what: str) -> str | None:
@@ -66,7 +68,8 @@ class Units:
         elif length_unit in ("m", "foot") or speed_unit == "m/s":
             missing = "--speed-unit (mph, kph or m/s)" if length_unit else "--length-unit"
             raise InputError(f"{name}: Times come from length and free_speed. Give {missing}.")
-        if not self.confirmed and np.median(hours) > _LONGEST_TYPICAL_HOURS:
+        doubtful = not self.confirmed and np.median(speed) > _LEAST_ROAD_SPEED
+        if doubtful and np.median(hours) > _LONGEST_TYPICAL_HOURS:
             raise InputError(
                 f"{name}, column length: A typical link would take {np.median(hours):.3g} hours, "
                 "so lengths may be in metres or feet. Give --length-unit and --speed-unit."

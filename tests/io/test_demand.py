@@ -141,3 +141,32 @@ def test_classes_have_their_own_weights_and_links(tmp_path):
 def test_bad_classes_are_refused(tmp_path, classes, message):
     with pytest.raises(InputError, match=message):
         read_game(write_source(tmp_path, demand=CLASSES, **{"class": classes}))
+
+
+def marked_zones(kinds="", **connectors):
+    """The road a-b-c, with a zone at each end and the zone 2 joined to both ends."""
+    ends = [("a", "b"), ("b", "c"), ("z1", "a"), ("a", "z2"), ("z2", "c"), ("c", "z3")]
+    links = link_frame(ends, [10, 10, 1, 1, 1, 1]).assign(capacity=100, vdf_alpha=0.15)
+    for column, value in connectors.items():
+        links.loc[2:, column] = value
+    nodes = pd.DataFrame({"node_id": ["a", "b", "c", "z1", "z2", "z3"], "node_type": kinds})
+    nodes["zone_id"] = ["", "", "", 1, 2, 3]
+    return game_from_frames(links, trips((1, 3, 5)), nodes)
+
+
+@pytest.mark.parametrize("connectors", [{"capacity": 99_999}, {"vdf_alpha": 0}])
+def test_a_small_network_has_connectors_too(connectors):
+    with pytest.raises(InputError, match="cut through the zone '2', which"):
+        marked_zones(**connectors)
+    assert flows(marked_zones()) == pytest.approx([0, 0, 5, 5, 5, 5])
+
+
+def test_only_centroids_are_closed_to_through_traffic():
+    kinds = ["non-centroid", "", "centroid_connector", "centroid", "Zone Centroid", "centroid"]
+    assert flows(marked_zones(kinds)) == pytest.approx([5, 5, 5, 0, 0, 5])
+
+
+def test_a_repeated_pair_is_told_which_columns_set_rows_apart():
+    demand = trips(("a", "b", 1), ("a", "b", 2)).assign(purpose=["work", "shop"])
+    with pytest.raises(InputError, match=r"repeated.*Add their volumes.*`period` or `class`"):
+        game_from_frames(link_frame([("a", "b")], [1]), demand)

@@ -167,3 +167,25 @@ def test_osmnx_tags_become_link_columns():
     assert network.free_flow_time == pytest.approx([2, 1])
     assert network.capacity.tolist() == [1800, 600]
     assert network.column("Facility Type").tolist() == ["primary", "residential"]
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"link": with_column(LINKS, "vdf_class", "urban", "rural", "urban")},
+        {"link": with_column(LINKS, "vdf_id", 1, 2, 1)},
+        {"link": with_column(LINKS, "vdf_theta1", 0, 0, 0)},
+        {"link": with_column(LINKS, "length_m", 120, 300, 80)},
+        {"link": with_column(LINKS, "lines", "12A", "", "7")},
+        {"config": "dataset_name,long_length,speed\n"},
+    ],
+)
+def test_columns_and_files_that_say_nothing_of_cost_change_nothing(tmp_path, files):
+    plain = read_game(write_source(tmp_path / "plain"))
+    assert_same_game(read_game(write_source(tmp_path / "more", **files)), plain)
+
+
+def test_a_sketch_may_have_slow_links(tmp_path):
+    links = with_column(BY_SPEED, "free_speed", 0.5, 0.5, 1)
+    network = read_game(write_source(tmp_path, link=links)).network
+    assert network.free_flow_time.tolist() == [180, 270, 240]
