@@ -86,7 +86,7 @@ def detours(
     entering, tail, link = bushes.entering, bushes.tail, bushes.link
     busiest, path_key = np.zeros((2, len(passing)), np.int64)
     hashes, variance = np.empty(len(tail), np.int64), np.zeros(len(tail))
-    number, starts, cells = {0: 0}, [0], [0][:0]
+    number, starts, cells = {0: 0}, [0], [np.int64(0)][:0]
     number.clear()
     for vertex in range(len(passing)):
         first, end = entering[vertex], entering[vertex + 1]
@@ -103,7 +103,7 @@ def detours(
             if key not in number:
                 hashes[len(number)], number[key] = key, len(number)
                 cells.append(np.int64(link[arc]))
-                one, other = np.int64(tail[arc]), vertex
+                one, other = np.int64(tail[arc]), np.int64(vertex)
                 while one != other:
                     if one > other:
                         cells.append(np.int64(link[busiest[one]]))
@@ -139,7 +139,7 @@ def numbered_routes(
     starts, part = np.zeros(len(vertices) + 1, np.int64), np.ones(len(vertices))
     links, size = np.empty(1024, np.int32), 0
     for route, vertex in enumerate(vertices):
-        number, taken = numbers[route], 0
+        number, taken = numbers[route], np.int64(0)
         while entering[vertex] < entering[vertex + 1]:
             for arc in range(entering[vertex], entering[vertex + 1]):
                 if share[arc] > 0:

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.sparse import csr_array, diags_array, vstack
 
-from invtraffic.core.arrays import Floats
+from invtraffic.core.arrays import Floats, Indices
 from invtraffic.core.progress import stage
 from invtraffic.core.routes import RouteSet
 from invtraffic.equilibrium.bush_flows import (
@@ -47,14 +47,14 @@ class RouteSplit:
         self._target = used.incidence(costs.shape[1]).T @ flow
         self._scale = self._target + (self._target.mean() or 1.0)
         self._chunks, left_out = grow_bushes(game, demand, costs, gap, used, self._target > 0)
-        volume = np.bincount(used.commodity, flow * ~left_out, len(demand))
+        volume = np.bincount(used.commodity, flow * ~left_out, len(demand)).astype(float)
         self._volumes = [volume[bushes.commodity] for bushes in self._chunks]
         kinds = demand.vehicle_class[used.commodity]
         for kind in np.unique(kinds[left_out]):
             apart = left_out & (kinds == kind)
             self._chunks.append(chains(used.select(apart), int(kind)))
             self._volumes.append(flow[apart])
-        self._keys = np.random.default_rng(0).integers(-(2**63), 2**63, costs.shape[1])
+        self._keys = np.random.default_rng(0).integers(-(2**63), 2**63, costs.shape[1:])
         self._match_link_flows()
 
     @property
@@ -94,7 +94,9 @@ class RouteSplit:
     def routes(self) -> tuple[RouteSet, Floats]:
         """Every route with flow, and that flow. Ask `route_count` first: it can be astronomical."""
         nothing = np.zeros(0, dtype=np.int32)
-        parts = [(nothing, nothing, nothing, np.zeros(0))]
+        parts: list[tuple[Indices, Indices, Indices, Floats]] = [
+            (nothing, nothing, nothing, np.zeros(0))
+        ]
         for bushes, share, ends in zip(
             self._chunks, self._listed_shares(), self._volumes, strict=True
         ):

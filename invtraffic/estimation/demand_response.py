@@ -86,7 +86,7 @@ class DemandResponse:
         """A K Aᵀ on some rising `rows`, where K gives each kind of effect its variance."""
         prior, total = self.prior, np.zeros((len(rows), len(rows)))
         # Effects that many cells share load nearly every link, and are few.
-        few = prior.by_effect(np.char.find(prior.kinds, "cell") < 0).astype(bool)
+        few = prior.by_effect(np.array(["cell" not in kind for kind in prior.kinds])) > 0
         spread = prior.by_effect(np.sqrt(variances))
         broad, narrow = (np.flatnonzero(kept & (spread > 0)) for kept in (few, ~few))
         shared, parts = np.zeros((len(rows), len(broad))), []

@@ -30,7 +30,7 @@ class Outlook:
 
     def covariance(self, chosen: Sequence[int]) -> Floats:
         rows = self.sites[list(chosen)].reshape(-1, len(self.known))
-        return np.linalg.inv(self.known + rows.T @ rows)
+        return np.linalg.inv(self.known + rows.T @ rows).astype(float, copy=False)
 
     def variances(self, chosen: Sequence[int]) -> Floats:
         return np.sum(self.aims * self.covariance(chosen), axis=(1, 2))
