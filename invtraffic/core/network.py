@@ -37,6 +37,7 @@ class Network:
             `column_name`.
         through_stated: Whether the input says which nodes are `through`.
         crs: The coordinate system, such as an EPSG code; empty if unknown.
+        stated_per_lane: Whether the input's `capacity` column is for one lane.
     """
 
     node_ids: pd.Index
@@ -54,6 +55,7 @@ class Network:
     attributes: pd.DataFrame
     through_stated: bool = True
     crs: str = ""
+    stated_per_lane: bool = True
 
     def __post_init__(self) -> None:
         freeze(self)

@@ -40,11 +40,15 @@ def read_experiment(game: Game, options: LearnOptions) -> Experiment:
         tolls = np.zeros_like(flows[:, 0])
     else:
         flows, tolls = read_start(options.start, game, "flow")
+        if tolls.any() and strategy != "tolled":
+            raise InputError(
+                "The start has tolls, which only --strategy tolled charges. Choose that, or delete "
+                "the toll column."
+            )
         # A user's own strategy brings its own feasible set.
         for period, own in zip(() if callable(strategy) else game.demands, flows, strict=False):
             require_feasible(game, period, own)
     steps = recorded_steps(options.steps, options.record_every)
-    tolls = tolls * (strategy == "tolled")
     return Experiment(
         model, truth, strategy, load_step, flows, tolls, options.steps, steps, options.tolerance
     )

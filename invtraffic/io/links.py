@@ -65,9 +65,10 @@ def build_network(
     table, total_capacity = _overridden(table, families)
     units = _units(table, source.units, options)
     ends = nodes.coordinates[tail], nodes.coordinates[head]
+    per_lane = options.capacity_per != "link" and table.has("capacity")
     table = table.with_columns(
         free_flow_time=_free_flow_times(table, units, ends, notes),
-        capacity=_capacities(table, total_capacity, options),
+        capacity=_capacities(table, total_capacity, per_lane),
     )
     terms = LatencyColumns(table, families).terms(np.arange(len(table)))
     others = [c for c in table.columns if c not in _CONSUMED and not c.startswith("vdf_")]
@@ -89,6 +90,7 @@ def build_network(
         ),
         through_stated=nodes.stated,
         crs=units.crs,
+        stated_per_lane=per_lane,
     )
     return network if source.latency is None else _with_terms(network, source.latency, families)
 
@@ -213,7 +215,7 @@ def _free_flow_times(
     return times
 
 
-def _capacities(table: Table, total: Floats, options: GameOptions) -> Floats:
+def _capacities(table: Table, total: Floats, per_lane: bool) -> Floats:
     needed = np.isnan(total)
     if not needed.any():
         return total
@@ -229,7 +231,7 @@ def _capacities(table: Table, total: Floats, options: GameOptions) -> Floats:
     )
     rows.refuse(rows.blank("capacity"), "capacity", problem)
     capacity = rows.numbers("capacity", positive=True)
-    if options.capacity_per != "link" and rows.has("lanes"):
+    if per_lane and rows.has("lanes"):
         problem = (
             "is blank, and capacity is per lane. Give the lanes, or --fill lanes=1, or "
             "--capacity-per link if capacities are for whole links."

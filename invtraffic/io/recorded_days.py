@@ -1,17 +1,18 @@
 """A count table as days of loads and costs, for the belief update."""
 
+import re
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from invtraffic.core.arrays import Flags, id_order
+from invtraffic.core.arrays import Flags, Indices
 from invtraffic.core.errors import InputError
 from invtraffic.core.observations import Observations
 from invtraffic.learning.bayes.recorded import Day, Reading
 
 _MEASURED = ["volume", "travel_time"]
-_ORDERED = r"\d+|\d{4}-\d\d-\d\d.*"
+_ORDERED = r"\d+|\d{4}-\d\d?-\d\d?([ T][\d:]+)?"
 
 
 def recorded_days(counts: Observations, source: Any) -> tuple[list[Day], tuple[str, ...]]:
@@ -29,7 +30,7 @@ def recorded_days(counts: Observations, source: Any) -> tuple[list[Day], tuple[s
     refuse(sums, "sums over links or periods. A cost needs its own link's load: give each alone.")
     refuse((table["class"] != "").to_numpy(), "is for one class. Give the link's whole load.")
     codes, days = pd.factorize(table["day"])
-    order = id_order(days)
+    order = _day_order(days)
     keys = [np.argsort(order)[codes], pd.factorize(table["period"])[0], counts.links.indices]
     period = counts.periods.indices if counts.periods.shape[1] else np.zeros(len(table), dtype=int)
     groups = table[_MEASURED].assign(period=period).groupby(keys)
@@ -51,6 +52,12 @@ def recorded_days(counts: Observations, source: Any) -> tuple[list[Day], tuple[s
             "tolls depend. To set the order, name days by numbers or as 2026-03-09."
         )
     return _days(whole, days[order]), tuple(notes)
+
+
+def _day_order(days: pd.Index) -> Indices:
+    """Runs of digits compare as numbers, so 2026-3-9 comes before 2026-3-10 and 2026-10-1."""
+    keys = [re.sub(r"\d+", lambda digits: digits[0].zfill(20), day) for day in days]
+    return np.lexsort((np.array(days, dtype=str), keys))
 
 
 def _days(rows: pd.DataFrame, names: pd.Index) -> list[Day]:

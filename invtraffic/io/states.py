@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import compress
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,6 +14,7 @@ from invtraffic.core.errors import InputError
 from invtraffic.core.game import Game
 from invtraffic.core.latency import Latency
 from invtraffic.core.network import Network
+from invtraffic.io.cells import as_number
 from invtraffic.io.link_latency import LATENCY_COLUMNS, LatencyColumns, own_families
 from invtraffic.io.link_values import LINK_ALIASES, LINK_KEYS, named_links
 from invtraffic.io.state_grid import grid_table
@@ -26,7 +26,13 @@ MAX_CELLS = 50_000_000
 """States times links."""
 
 _GROUP = "facility_type"
-_ALIASES = {**LINK_ALIASES, "alpha": "vdf_alpha", "beta": "vdf_beta", "vdf_type": "vdf"}
+_ALIASES = {
+    **LINK_ALIASES,
+    **dict.fromkeys(["alpha", "b"], "vdf_alpha"),
+    **dict.fromkeys(["beta", "power"], "vdf_beta"),
+    "vdf_type": "vdf",
+    "probability": "prior",
+}
 _KNOWN = ("prior", *LINK_KEYS, _GROUP, *LATENCY_COLUMNS, "lanes")
 _SAME_IN_ALL_STATES = ("length", "free_speed", "toll", "background_flow")
 
@@ -77,13 +83,14 @@ def _latencies(
     reach, links = _links_of_rows(table, state, network, everywhere)
     _refuse_stray_names(table, links)
     _refuse_other_changes(table, network, links)
+    _refuse_unread_columns(table, network, reach > 0)
     if state.max() > 0 and not any(map(table.has, changes)):
         raise InputError(
             f"{table.name}: No column sets a latency, so all states are the same. Add "
             "free_flow_time, capacity, lanes, vdf or a parameter such as vdf_alpha."
         )
     columns = LatencyColumns(table, own_families(options.families), network)
-    lanes = _Lanes(table, network, options.capacity_per != "link")
+    lanes = _Lanes(table, network)
     # Narrower rows come later, and so win.
     order = np.lexsort((-reach, state))
     latencies = []
@@ -156,28 +163,51 @@ def _refuse_other_changes(table: Table, network: Network, links: Sequence[Indice
         table.refuse(np.array(differs) & ~np.isnan(given), column, problem)
 
 
-class _Lanes:
-    """As in the link table, a state's capacity is for one lane, and its lanes multiply it."""
+def _refuse_unread_columns(table: Table, network: Network, wide: Flags) -> None:
+    """Other columns may hold remarks or repeat the link table, but may not seem to do more."""
+    read = ("state", "directed", *_KNOWN, *_SAME_IN_ALL_STATES)
+    for column in [c for c in table.columns if c not in read and not c.startswith("vdf_")]:
+        cells = pd.Index(table.ids(column, ""))
+        if column in network.attributes:
+            meant = wide & cells.isin(network.attributes[column])
+            problem = "does not pick links. Name them by link_id or facility_type."
+        else:
+            numeric = np.isfinite([as_number(cell) for cell in cells])
+            meant = numeric | cells.isin(network.link_ids) | (column in ("period", "class"))
+            problem = (
+                f"would go unused: a state takes {', '.join(_KNOWN)} and vdf parameters, for all "
+                "periods and classes. Rename the column, or delete it."
+            )
+        table.refuse(meant & (cells != ""), column, problem)
 
-    def __init__(self, table: Table, network: Network, per_lane: bool) -> None:
+
+class _Lanes:
+    """A state's capacity is for one lane or the whole link, as the link table's was."""
+
+    def __init__(self, table: Table, network: Network) -> None:
         own = _attribute(network, "lanes")
-        self._own = np.where(own > 0, own, 1.0)
+        self._table, self._per_lane = table, network.stated_per_lane
+        self._own = np.where(own > 0, own, 1.0 if self._per_lane else np.nan)
         self._lanes = table.numbers("lanes", np.nan, positive=True)
-        self._has_capacity: Flags = ~table.blank("capacity") & per_lane
-        self._matters = table.has("lanes") or (self._has_capacity.any() and (self._own != 1).any())
+        self._has_capacity: Flags = ~table.blank("capacity")
+        self._matters = table.has("lanes") or (table.has("capacity") and (own > 0).any())
 
     def applied(self, latency: Latency, rows: Indices, links: Indices) -> Latency:
         if not self._matters:
             return latency
         given = pd.Series(self._lanes[rows]).groupby(links).last().dropna()
-        lanes, counted = self._own.copy(), self._own.copy()
+        lanes, factor = self._own.copy(), np.ones(len(self._own))
         lanes[given.index] = given
-        counted[links[self._has_capacity[rows]]] = 1.0
-        factor = lanes / counted
+        factor[given.index] = given / self._own[given.index]
+        restated = links[self._has_capacity[rows]]
+        factor[restated] = lanes[restated] if self._per_lane else 1.0
+        if (unknown := np.isnan(factor[links]) & (self._lanes[rows] > 0)).any():
+            problem = "has no lanes in the link table to compare with. Give the capacity instead."
+            raise self._table.error(rows[unknown.argmax()], "lanes", problem)
         terms = (replace(t, capacity=t.capacity * factor[t.links]) for t in latency.terms)
         return replace(latency, terms=tuple(terms))
 
 
 def _attribute(network: Network, column: str) -> Floats:
-    cells: Any = network.attributes.get(column, pd.Series([""] * network.link_count))
-    return pd.to_numeric(cells.str.replace(",", "."), errors="coerce").to_numpy(dtype=float)
+    cells = network.attributes.get(column, [""] * network.link_count)
+    return np.array([as_number(cell) for cell in cells])

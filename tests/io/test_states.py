@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from invtraffic import InputError, read_game
+from invtraffic import InputError, game_from_frames, read_game
 from invtraffic.io.covariance import read_covariance
 from invtraffic.io.state_grid import state_named
 from invtraffic.io.states import read_states
@@ -37,6 +37,40 @@ def test_capacity_is_per_lane_as_in_the_link_table(columns, capacity):
     states = states_of(states=pd.DataFrame({"state": ["works"], "link_id": 2, **columns}))
     times = states.mixture.times(np.array([10.0, capacity, 20.0]))
     assert times[0] == pytest.approx([1.15, 2.3, 3.45])
+
+
+@pytest.mark.parametrize(
+    ("columns", "capacity"),
+    [({"capacity": 4}, 4), ({"lanes": 1}, 5), ({"capacity": 4, "lanes": 3}, 4)],
+)
+def test_a_game_remembers_that_its_capacities_are_for_whole_links(columns, capacity):
+    stated = builders.parallel_links([1.0], 1, 10.0, {"capacity_per": "link"}, lanes=2)
+    links = builders.link_frame([("s", "t")], [1.0], 1.0, lanes=2, vdf_cap1=10.0)
+    for game in (stated, game_from_frames(links.drop(columns="capacity"))):
+        states = states_of(game, states=pd.DataFrame({"state": ["works"], **columns}))
+        assert states.mixture.times(np.array([capacity * 1.0])) == pytest.approx(1.15)
+
+
+def test_lanes_need_the_links_own_to_scale_a_whole_capacity():
+    game = builders.parallel_links([1.0], options={"capacity_per": "link"})
+    with pytest.raises(InputError, match="no lanes in the link table"):
+        states_of(game, states=pd.DataFrame({"state": ["works"], "lanes": 2}))
+
+
+def test_other_headings_are_read_and_remarks_are_not():
+    columns = {"probability": [0.75, 0.25], "B": [1, 2], "Power": [1, 3], "remark": ["dry", "wet"]}
+    states = states_of(states=pd.DataFrame({"state": ["a", "b"], "link_id": 1, **columns}))
+    assert states.prior.tolist() == [0.75, 0.25]
+    assert states.mixture.times(np.full(3, 20.0))[:, 0].tolist() == [3, 17]
+
+
+def test_a_column_that_seems_to_pick_links_is_refused():
+    game = builders.parallel_links([1.0, 2.0], link_type=[1, 2])
+    table = pd.DataFrame({"state": ["a"], "link_type": 2, "free_flow_time": 5})
+    with pytest.raises(InputError, match="does not pick links"):
+        states_of(game, states=table)
+    named = states_of(game, states=table.assign(link_id=2))
+    assert named.mixture.times(np.zeros(2)).tolist() == [[1, 5]]
 
 
 @pytest.mark.parametrize(
@@ -90,6 +124,10 @@ def test_three_forms_of_a_covariance_agree():
         ({"states": feared().assign(vdf_alpha=-1)}, "vdf_alpha: '-1' is negative"),
         ({"states": feared().assign(state=["clear", "Total"])}, "looks like a sum"),
         ({"states": feared().assign(state=["clear", "Clear"], link_id=[2, 3])}, "nearly 'clear'"),
+        ({"states": feared().rename(columns={"link_id": "edge"})}, "edge: .* would go unused"),
+        ({"states": feared().rename(columns={"prior": "chance"})}, "chance: .* would go unused"),
+        ({"states": feared().assign(period="AM")}, "for all periods"),
+        ({"start": pd.DataFrame({"link_id": [1, 2], "flow": 1, "toll": 1})}, "start has tolls"),
         ({"states": None}, "Give the states"),
         ({"states": None, "grid": "alpha=2,3", "truth": None}, "Name the true state"),
         ({"states": None, "grid": "beta=2"}, "no parameter of the links"),

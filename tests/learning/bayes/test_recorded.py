@@ -98,6 +98,15 @@ def test_days_without_a_plain_order_are_remarked_on():
     assert not Learner("learn-complete").update(rows.assign(day=[9, 10])).notes
 
 
+@pytest.mark.parametrize(
+    "days",
+    [["2026-3-9", "2026-3-10", "2026-10-1"], ["2026-03-09 8:00", "2026-03-09 17:00", "2026-03-10"]],
+)
+def test_dates_of_any_length_are_taken_in_order(days):
+    rows = pd.concat([day(day=name) for name in reversed(days)])
+    assert simulate_learning("learn-complete", counts=rows).days["day"].tolist() == days
+
+
 def test_recorded_costs_need_their_noise():
     with pytest.raises(InputError, match="--noise"):
         Learner(builders.grid(), grid=GRID["grid"])
