@@ -13,12 +13,14 @@ from invtraffic.core.game import NO_PERIOD, Game
 from invtraffic.core.network import Network
 from invtraffic.core.observations import COLUMNS, Observations
 from invtraffic.io.cells import Texts, as_id, unknown_id_hint
+from invtraffic.io.demand import PERIOD_ALIASES
 from invtraffic.io.link_values import LINK_ALIASES, LINK_KEYS, incidence, links_by_ends, named_links
 from invtraffic.io.table import Table, read_table
 from invtraffic.io.tntp import read_flows
 
 _ALIASES = {
     **LINK_ALIASES,
+    **PERIOD_ALIASES,
     "count": "volume",
     "flow": "volume",
     "date": "day",
@@ -33,6 +35,7 @@ def read_counts(source: Any, game: Game, period: str | None = None) -> Observati
     """
     table = _count_table(source, game.network)
     links = named_links(table, game.network, sums=True)
+    measurements = _measurements(table)
     labels, periods = _periods(table, game, period)
     columns: dict[str, Any] = {
         "period": labels,
@@ -41,7 +44,7 @@ def read_counts(source: Any, game: Game, period: str | None = None) -> Observati
         "link_id": table.ids("link_id")
         if table.has("link_id")
         else game.network.link_ids.to_numpy(dtype=object)[links.indices],
-        **_measurements(table),
+        **measurements,
     }
     others = [column for column in table.columns if column not in (*COLUMNS, *LINK_KEYS)]
     columns |= {column: table.text(column) for column in others}

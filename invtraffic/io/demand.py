@@ -22,10 +22,12 @@ from invtraffic.io.tntp import read_trips
 from invtraffic.options.game import GameOptions
 
 DEMAND_COLUMNS = ("o_zone_id", "d_zone_id", "volume")
+PERIOD_ALIASES = dict.fromkeys(["time_period", "demand_period"], "period")
 _ALIASES = {
     **dict.fromkeys(["orig_taz", "origin", "o_zone", "from_zone_id", "o_node_id"], "o_zone_id"),
     **dict.fromkeys(["dest_taz", "destination", "d_zone", "to_zone_id", "d_node_id"], "d_zone_id"),
     **dict.fromkeys(["total", "trips", "demand", "flow"], "volume"),
+    **PERIOD_ALIASES,
 }
 
 

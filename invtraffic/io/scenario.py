@@ -8,12 +8,12 @@ from typing import Any
 
 from invtraffic.core.errors import InputError, suggest
 from invtraffic.io.bundled import example_files
+from invtraffic.io.published import PREFIX
 from invtraffic.options.schema import Object, Options, is_file
 from invtraffic.options.verbs import VERBS
 
 FORMAT = 1
 _OWN_KEYS = {"format": int, "description": str, "verb": str, "source": str}
-_REMOTE = "tntp:"
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ def scenario_chain(source: Any) -> list[Scenario]:
 
 
 def _scenario_file(source: Any) -> Path | None:
-    if not isinstance(source, str | PathLike) or str(source).lower().startswith(_REMOTE):
+    if not isinstance(source, str | PathLike) or str(source).lower().startswith(PREFIX):
         return None
     path = Path(source).expanduser()
     if path.exists():
@@ -149,7 +149,7 @@ def _source_of(file: Path, text: str) -> Path | str:
     path = file.parent / Path(text).expanduser()
     if path.exists():
         return path
-    if text.lower().startswith(_REMOTE):
+    if text.lower().startswith(PREFIX):
         return text
     if example := example_files().get(text.lower()):
         # A copied example builds on the copy beside it, so that edits to that one count.

@@ -170,3 +170,14 @@ def test_a_repeated_pair_is_told_which_columns_set_rows_apart():
     demand = trips(("a", "b", 1), ("a", "b", 2)).assign(purpose=["work", "shop"])
     with pytest.raises(InputError, match=r"repeated.*Add their volumes.*`period` or `class`"):
         game_from_frames(link_frame([("a", "b")], [1]), demand)
+
+
+def test_time_period_is_the_period_of_trips_and_counts():
+    links = link_frame([("a", "b"), ("b", "a")], [1, 1]).assign(link_id=["out", "back"])
+    demand = trips(("a", "b", 1), ("b", "a", 2)).assign(time_period=["AM", "PM"])
+    counts = pd.DataFrame({"link_id": ["back"], "volume": [2], "time_period": ["PM"]})
+    game = game_from_frames(links, demand, counts=counts)
+    assert {name: each.volume.sum() for name, each in game.demands.items()} == {"AM": 1, "PM": 2}
+    assert game.counts.table["period"].tolist() == ["PM"]
+    with pytest.raises(InputError, match="'volume' is missing"):
+        game_from_frames(links, demand, counts=links)
