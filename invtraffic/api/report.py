@@ -50,11 +50,8 @@ def write_report(
     """
     formats = _formats(figures)
     page = None if out is None else _page_path(out)
-    subject = _stored(source)
-    ran = subject is None and not isinstance(source, Result)
-    if subject is None:
-        saving = {"out": page.parent} if page and page != Path(out or "").expanduser() else {}
-        subject = _result(source, saving)
+    saving = {"out": page.parent} if page and page != Path(out or "").expanduser() else {}
+    subject = _stored(source) or _result(source, saving)
     folder = subject if isinstance(subject, Path) else _saved_in(subject)
     page = page or (folder / PAGE if folder else _default_page(source))
     report = _report_of(subject)
@@ -63,7 +60,7 @@ def write_report(
         for name, figure in report.figures.items():
             files[figure_folder(page) / f"{name}.{format}"] = figure.to_bytes(format)
     _save(files, page, folder)
-    if ran and isinstance(subject, Result) and subject.problems:
+    if subject is not source and isinstance(subject, Result) and subject.problems:
         raise SolveError(f"{' '.join(subject.problems)} Its page is {page}.", subject)
     return page
 

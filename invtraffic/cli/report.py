@@ -1,5 +1,7 @@
 """The `report` command."""
 
+from pathlib import Path
+
 import click
 
 from invtraffic.cli.printing import printable
@@ -22,8 +24,11 @@ def report(source: str, out: str | None, figures: str) -> None:
     SOURCE is a result's folder; or a scenario file or an example's name, which is run first.
     """
     from invtraffic.api.report import figure_folder, write_report
+    from invtraffic.io.result_folder import holds_result, read_summary
 
     with showing_progress():
         page = write_report(source, out, figures=figures)
+    if holds_result(folder := Path(source).expanduser()) and read_summary(folder)["problems"]:
+        click.secho("Do not trust this result. The page says why.", fg="red", bold=True)
     also = f", and its figures in {figure_folder(page)}" if figures else ""
     click.echo(printable(f"Wrote {page}{also}"))

@@ -13,6 +13,9 @@ from invtraffic.core.game import Game
 NETWORK = "network"
 """The folder, within a result folder, that stands for the result as a SOURCE."""
 
+_DISTRUST = "Do not trust"
+_ALARM = "color:#a8232d;background:#fcefef"
+
 
 def unsaved(default: Any = None) -> Any:
     """Declare a field that lives in Python only."""
@@ -89,7 +92,7 @@ class Result:
 
     def _labelled_lines(self) -> list[tuple[str, str]]:
         return [
-            *(("Do not trust", problem) for problem in self.problems),
+            *((_DISTRUST, problem) for problem in self.problems),
             *self.headline().items(),
             *(("Note", note) for note in self.notes),
             ("Tables", ", ".join(self.tables())),
@@ -100,10 +103,14 @@ class Result:
         return "\n".join([type(self).__name__, *lines])
 
     def _repr_html_(self) -> str:
+        """`tex2jax_ignore` keeps a notebook from reading `$x$` in an id as a formula."""
         rows = "".join(
-            f"<tr><th>{escape(label)}</th><td style='text-align:left'>{escape(text)}</td></tr>"
+            f"<tr style='{_ALARM * (label == _DISTRUST)}'><th>{escape(label)}</th>"
+            f"<td style='text-align:left'>{escape(text)}</td></tr>"
             for label, text in self._labelled_lines()
         )
-        preview = self.preview()
-        table = "" if preview is None else preview.to_html(index=False, max_rows=20)
-        return f"<table>{rows}</table>{table}"
+        preview, table = self.preview(), ""
+        if preview is not None and not preview.empty:
+            digits = "{:,.6g}".format
+            table = preview.to_html(index=False, max_rows=20, float_format=digits, na_rep="–")
+        return f"<div class='tex2jax_ignore mathjax_ignore'><table>{rows}</table>{table}</div>"

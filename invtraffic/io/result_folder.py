@@ -11,7 +11,7 @@ import shutil
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import msgspec
 import numpy as np
@@ -29,6 +29,7 @@ FORMAT = 1
 WORKBOOK = "tables.xlsx"
 GEOMETRY = "geometry"
 _NETWORK_FILES = ("link.csv", ".tntp")
+_BLOCK_BYTES = 1 << 22
 _COUNTS = "count.csv"
 _COUNT_FILES = (_COUNTS, "counts.csv")
 
@@ -265,25 +266,44 @@ def _kinds(table: pd.DataFrame) -> dict[str, str]:
 
 
 def read_rows(
-    folder: Path, table: str, kinds: Mapping[str, str], start: int = 0, count: int | None = None
+    folder: Path, table: str, kinds: Mapping[str, str], count: int | None = None
 ) -> pd.DataFrame:
-    """Read back exactly what was written, infinities and all, which no input table may hold."""
+    """Read back exactly what was written, infinities and all, which no input table may hold.
+
+    With `count`, only that many rows: from the start or, if it is negative, from the end.
+    """
     file, types = folder / f"{table}.csv", {"text": str, "number": float}
-    window = {"skiprows": start + 1, "header": None, "names": list(kinds)} if start else {}
     try:
-        return pd.read_csv(
-            file,
-            usecols=list(kinds),
-            nrows=count,
-            **window,
-            dtype={name: types[kind] for name, kind in kinds.items() if kind in types},
-            keep_default_na=False,
-            na_values={name: [""] for name, kind in kinds.items() if kind != "text"},
-        )
+        with file.open("rb") as stream:
+            start = _start_of_last(-count, stream) if count and count < 0 else 0
+            stream.seek(start)
+            return pd.read_csv(
+                stream,
+                names=list(kinds) if start else None,
+                usecols=list(kinds),
+                nrows=count and abs(count),
+                dtype={name: types[kind] for name, kind in kinds.items() if kind in types},
+                keep_default_na=False,
+                na_values={name: [""] for name, kind in kinds.items() if kind != "text"},
+            )
     except (ValueError, FileNotFoundError):
         raise InputError(
             f"{file} was changed or removed after it was saved. Restore it, or run the verb again."
         ) from None
+
+
+def _start_of_last(rows: int, stream: BinaryIO) -> int:
+    """Where a CSV file's last rows start, or 0 if it has fewer. Quoted line ends do not count."""
+    end, quoted = stream.seek(0, os.SEEK_END), False
+    while end:
+        start = stream.seek(max(end - _BLOCK_BYTES, 0))
+        backwards = np.frombuffer(stream.read(end - start), np.uint8)[::-1]
+        inside = np.logical_xor.accumulate(backwards == ord('"')) ^ quoted
+        line_ends = np.flatnonzero((backwards == ord("\n")) & ~inside)
+        if len(line_ends) > rows:
+            return end - int(line_ends[rows])
+        rows, end, quoted = rows - len(line_ends), start, inside[-1]
+    return 0
 
 
 def _checksum(file: Path) -> str | None:

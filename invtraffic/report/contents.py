@@ -21,12 +21,12 @@ class Contents:
 
     Attributes:
         summary: As `summary.json` holds it.
-        read: `read(table, start, count)` gives some rows.
+        read: `read(table, count)` gives the first rows; or the last, if `count` is negative.
         edited: The files that were changed after they were saved.
     """
 
     summary: Mapping[str, Any]
-    read: Callable[[str, int, int], pd.DataFrame]
+    read: Callable[[str, int], pd.DataFrame]
     edited: tuple[str, ...] = ()
 
     @classmethod
@@ -35,8 +35,9 @@ class Contents:
         if (geometry := result.geometry()) is not None:
             tables[GEOMETRY] = geometry
 
-        def read(name: str, start: int, count: int) -> pd.DataFrame:
-            rows = tables[name].iloc[start : start + count].reset_index(drop=True)
+        def read(name: str, count: int) -> pd.DataFrame:
+            rows = tables[name].iloc[slice(count) if count > 0 else slice(count, None)]
+            rows = rows.reset_index(drop=True)
             texts = (column for column, dtype in rows.dtypes.items() if dtype.kind not in "fiub")
             return rows.assign(**{column: rows[column].astype(str).fillna("") for column in texts})
 
@@ -47,8 +48,8 @@ class Contents:
         summary = read_summary(folder)
         kinds, sizes = summary["folder"]["tables"], summary["folder"]["rows"]
 
-        def read(name: str, start: int, count: int) -> pd.DataFrame:
-            return read_rows(folder, name, kinds[name], start, count)
+        def read(name: str, count: int) -> pd.DataFrame:
+            return read_rows(folder, name, kinds[name], count)
 
         files = (f"{name}.csv" for name, size in sizes.items() if size <= MOST_ROWS)
         edited = tuple(name for name in files if was_edited(folder, summary, name))
@@ -76,15 +77,15 @@ class Contents:
 
     def table(self, name: str) -> pd.DataFrame:
         """A table, or the start of a huge one."""
-        return self.read(name, 0, MOST_ROWS)
+        return self.read(name, MOST_ROWS)
 
     def last_step(self, name: str) -> pd.DataFrame:
         """The last step's rows of a table in order of period and step.
 
         Of a huge table, only the periods whose last step lies wholly within its last rows.
         """
-        start = max(self.sizes[name] - MOST_ROWS, 0)
-        rows = self.read(name, start, MOST_ROWS)
+        cut = self.is_huge(name)
+        rows = self.read(name, -MOST_ROWS if cut else MOST_ROWS)
         steps = rows["step"].groupby(rows["period"] if "period" in rows else 0 * rows["step"])
         last = rows["step"] == steps.transform("max")
-        return rows[last & (rows["step"] > steps.transform("min"))] if start else rows[last]
+        return rows[last & (rows["step"] > steps.transform("min"))] if cut else rows[last]

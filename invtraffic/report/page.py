@@ -13,7 +13,7 @@ import jinja2
 from invtraffic.io.result_folder import GEOMETRY
 from invtraffic.report import tables, verdict
 from invtraffic.report.charts import draw_charts
-from invtraffic.report.contents import Contents
+from invtraffic.report.contents import MOST_ROWS, Contents
 from invtraffic.report.maps.link_map import LinkMap, link_map
 from invtraffic.report.maps.painting import map_data, map_figures
 from invtraffic.report.style import Chart
@@ -55,6 +55,7 @@ class Report:
             charts={name: _embedded(chart) for name, chart in draw_charts(contents).items()},
             featured=[*featured[:1], *validation_tables(contents), *featured[1:]],
             map_leads=contents.verb in _ABOUT_LINKS,
+            limit=_limit(contents),
             others=tables.other_tables(contents),
             options=_options(contents),
         )
@@ -77,6 +78,11 @@ def _embedded(chart: Chart) -> dict[str, str]:
     """As an image, so that nothing in a figure can touch the page."""
     image = "data:image/svg+xml;base64," + b64encode(chart.to_bytes("svg")).decode()
     return {"title": chart.title, "caption": chart.caption.strip(), "image": image}
+
+
+def _limit(contents: Contents) -> str:
+    huge = ", ".join(f"{name}.csv" for name in contents.sizes if contents.is_huge(name))
+    return huge and f"Figures use at most {MOST_ROWS:,} rows of a table. These are longer: {huge}."
 
 
 def _options(contents: Contents) -> dict[str, str]:

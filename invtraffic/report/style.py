@@ -23,6 +23,7 @@ COLOURS = (BLUE, ORANGE, GREEN, "#8a5fb0", RED, "#8a7a2e")
 """For lines that have names. More lines than these are drawn thin, and unnamed."""
 
 _MOST_POINTS = 1_000
+_LOG_SPAN = 50
 _STYLE: dict[Any, Any] = {
     "font.size": 10.5,
     "font.sans-serif": ["Helvetica Neue", "Arial", "Liberation Sans", "DejaVu Sans"],
@@ -107,21 +108,22 @@ def _widened(low: float, high: float) -> tuple[float, float]:
     return (low, high) if high - low > 1e-7 * size else (low - size / 20, high + size / 20)
 
 
-def logarithmic(axes: Axes, *names: str) -> None:
-    """Make the `x` or `y` axis logarithmic."""
+def logarithmic(axes: Axes, *names: str) -> bool:
+    """Make the `x` or `y` axis logarithmic, if what is drawn spans several powers of ten."""
+    limits = axes.dataLim
+    spans = {"x": limits.x1 / limits.minposx, "y": limits.y1 / limits.minposy}
+    if not all(spans[name] > _LOG_SPAN for name in names):
+        return False
     for name in names:
         getattr(axes, f"set_{name}scale")("log", nonpositive="mask")
         axis = getattr(axes, f"{name}axis")
-        low, high = axis.get_view_interval()
-        decades = high > 30 * low
-        axis.set_major_locator(LogLocator(numticks=7) if decades else MaxNLocator(4))
-        axis.set_major_formatter(
-            FuncFormatter(lambda value, _: power_of_ten(value) if value > 0 else "")
-        )
+        axis.set_major_locator(LogLocator(numticks=7))
+        axis.set_major_formatter(FuncFormatter(lambda value, _: power_of_ten(value)))
         axis.set_minor_formatter(NullFormatter())
+    return True
 
 
-def legend(axes: Axes, columns: int = 3) -> Axes:
+def legend(axes: Axes, columns: int = 3) -> None:
     """Name what was drawn with a label, under the axes, where it covers nothing."""
     handles, names = axes.get_legend_handles_labels()
     if handles:
@@ -129,7 +131,6 @@ def legend(axes: Axes, columns: int = 3) -> Axes:
         axes.figure.legend(
             handles, names, loc="outside lower center", ncols=fitting, columnspacing=1.4
         )
-    return axes
 
 
 def named(text: Any) -> str:
@@ -140,7 +141,9 @@ def named(text: Any) -> str:
 
 def line(axes: Axes, x: ArrayLike, y: ArrayLike, name: str = "", **look: Any) -> None:
     x, y = _thinned(x, y)
-    axes.plot(x, y, label=name and named(name), **({"marker": "o"} if len(x) == 1 else {}) | look)
+    if len(x) == 1:
+        look.setdefault("marker", "o")
+    axes.plot(x, y, label=name and named(name), **look)
 
 
 def band(axes: Axes, x: ArrayLike, low: ArrayLike, high: ArrayLike, colour: str, name: str) -> None:

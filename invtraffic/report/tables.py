@@ -81,7 +81,7 @@ def _stored(contents: Contents, name: str, title: str, most: int) -> Table:
     extent = counted(size, "row") if size <= most else f"first {most} of {size:,} rows"
     if not title.endswith(".csv"):
         extent = f"{name}.csv" + f", {extent}" * (size > most)
-    return _table(title, extent, contents.read(name, 0, most))
+    return _table(title, extent, contents.read(name, most))
 
 
 def _table(title: str, extent: str, frame: pd.DataFrame) -> Table:

@@ -21,7 +21,7 @@ def number(value: float | None, digits: int = 4) -> str:
 
 
 def power_of_ten(value: float) -> str:
-    exponent = round(math.log10(value))
+    exponent = round(math.log10(value)) if value > 0 else 0
     if abs(exponent) < 4 or not math.isclose(value, 10.0**exponent):
         return number(value, 6)
     return "10" + str(exponent).translate(_SUPERSCRIPTS)

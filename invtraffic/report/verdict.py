@@ -1,5 +1,6 @@
 """What a page leads with: the answer in a sentence, and whether to trust it."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -18,7 +19,9 @@ _TITLES = {
     "tolls": "Toll design",
     "learn": "Bayesian learning",
 }
-_FEW_PARAMETERS = 3
+_FEW_PARAMETERS, _FEW_SENSORS = 3, 5
+_FIT_ERRORS = {"count_rmse": "counts", "time_error": "travel times"}
+_WORSE = 1.05
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,7 @@ def verdict(contents: Contents) -> Verdict:
         ", and the data identifies the answer." if contents.get("identified") else "."
     )
     if cautions:
-        return Verdict("caution", "Converged, but read with care", cautions)
+        return Verdict("caution", "Read with care", cautions)
     return Verdict(
         "good", "Converged" + " and identified" * bool(contents.get("identified")), [passed]
     )
@@ -62,11 +65,16 @@ def _cautions(contents: Contents) -> Iterator[str]:
     ):
         if contents.has(table, column) and not (flags := contents.table(table)[column]).all():
             yield f"{(~flags).sum():,} of {len(flags):,} {trouble}."
+    for key, data in _FIT_ERRORS.items():
+        if (contents.get(key) or 0) > _WORSE * (contents.get(f"{key}_before") or math.inf):
+            yield f"The network's own curves match the {data} better than the fitted ones."
     if contents.has("suspects"):
         size = contents.sizes["suspects"]
         yield f"{counted(size, 'observation')} {'look' if size > 1 else 'looks'} wrong: see below."
     if contents.get("cycles"):
         yield "Play cycles instead of settling, so the last step is no equilibrium."
+    if contents.get("behaviour") == "settling":
+        yield "Play has not settled yet, so the last step is no equilibrium."
     if contents.get("complete_learning") is False:
         yield "Learning is incomplete: the last loads are not those of full information."
 
@@ -78,9 +86,11 @@ def answer(contents: Contents) -> str:
 
 
 def _compared(cost: float, other: float, name: str) -> str:
-    change = cost / other - 1 if other else 0.0
-    if abs(change) < 5e-6:
+    if math.isclose(cost, other, rel_tol=5e-6):
         return f"the same as {name}"
+    if other <= 0:
+        return f"more than {name}"
+    change = cost / other - 1
     return f"{number(100 * abs(change), 3)}% {'more' if change > 0 else 'less'} than {name}"
 
 
@@ -93,7 +103,10 @@ def _solve(contents: Contents) -> str:
 def _fit(contents: Contents) -> str:
     table = contents.table("parameters")
     if len(table) > _FEW_PARAMETERS or table["group"].nunique() > 1:
-        return ""
+        key = "count_rmse" if contents.get("count_rmse") is not None else "time_error"
+        before, after = (contents.get(name) for name in (f"{key}_before", key))
+        versus = _compared(after, before, "under the network's own")
+        return f"Under the fitted curves, the error in the {_FIT_ERRORS[key]} is {versus}."
     values = (
         f"{row.name} = {number(row.estimate, 3)} ({number(row.lower, 3)} to {number(row.upper, 3)})"
         for row in table.itertuples()
@@ -104,6 +117,20 @@ def _fit(contents: Contents) -> str:
 def _pareto(contents: Contents) -> str:
     best = contents.get("recommended_w_obs")
     return "" if best is None else f"The recommended weight on the data is {best:g}."
+
+
+def _sensors(contents: Contents) -> str:
+    first = ", ".join(map(label, contents.table("sensors")["link_id"].head(_FEW_SENSORS)))
+    more = contents.sizes["sensors"] - _FEW_SENSORS
+    rest = f" and {more:,} more" if more > 0 else ""
+    return f"New counters would tell most on these links: {first}{rest}." if first else ""
+
+
+def _rates(contents: Contents) -> str:
+    rate, decay = contents.table("players")[["rate", "decay"]].median()
+    if math.isnan(rate + decay):
+        return ""
+    return f"The median rate is {number(rate, 3)} at first, with a decay of {number(decay, 3)}."
 
 
 def _hedge(contents: Contents) -> str:
@@ -137,6 +164,8 @@ _ANSWERS: dict[str, Callable[[Contents], str]] = {
     "solve": _solve,
     "fit": _fit,
     "pareto": _pareto,
+    "sensors": _sensors,
+    "rates": _rates,
     "hedge": _hedge,
     "control": _control,
     "tolls": _tolls,

@@ -3,6 +3,7 @@ import json
 import os
 import shutil
 from dataclasses import dataclass
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ from hypothesis import strategies as st
 import invtraffic
 from invtraffic import InputError, read_result, save_result
 from invtraffic.core.result import Result
-from invtraffic.io import staging
+from invtraffic.io import result_folder, staging
 from invtraffic.io.bundled import ROOT
 
 
@@ -53,6 +54,23 @@ def test_tables_come_back_the_same(rows, tmp_path_factory):
     links = pd.DataFrame(rows, columns=["link_id", "flow", "step", "converged"])
     save_result(Sample(converged=True, links=links), folder)
     pd.testing.assert_frame_equal(read_result(folder).links, links, check_exact=True)
+
+
+@given(
+    ids=st.lists(IDS | st.just('a\n"b'), min_size=1),
+    count=st.integers(-12, 12).filter(bool),
+    block=st.integers(1, 50),
+)
+def test_the_first_or_last_rows_can_be_read_alone(ids, count, block, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("result")
+    links = pd.DataFrame({"link_id": ids, "step": range(len(ids))})
+    save_result(Sample(converged=True, links=links), folder)
+    with mock.patch.object(result_folder, "_BLOCK_BYTES", block):
+        rows = result_folder.read_rows(
+            folder, "links", {"link_id": "text", "step": "integer"}, count
+        )
+    expected = links.head(count) if count > 0 else links.tail(-count)
+    pd.testing.assert_frame_equal(rows, expected.reset_index(drop=True))
 
 
 def test_summary_headline_and_preview_come_back(tmp_path):

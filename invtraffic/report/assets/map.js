@@ -23,10 +23,10 @@
     Math.min(1, 0.3 + width / 900) * (ids.length > MANY_LINKS ? Math.min(2.5, (view.scale / home.scale) ** 0.3) : 1);
   const lineWidth = (link) => data.widths[layer.widths[period][link]] * growth();
 
-  function onScreen(link, thickness) {
+  function onScreen(link, thickness, lane = data.lanes[link]) {
     const x0 = view.x + ends[4 * link] * view.scale, y0 = view.y - ends[4 * link + 1] * view.scale;
     const x1 = view.x + ends[4 * link + 2] * view.scale, y1 = view.y - ends[4 * link + 3] * view.scale;
-    const aside = thickness / 2 + 0.3 + data.lanes[link] * data.laneGap;
+    const aside = thickness / 2 + 0.3 + lane * data.laneGap;
     const share = aside / (Math.sqrt((x1 - x0) ** 2 + (y1 - y0) ** 2) || 1);
     const dx = (y0 - y1) * share, dy = (x1 - x0) * share;
     return [x0 + dx, y0 + dy, x1 + dx, y1 + dy];
@@ -50,6 +50,11 @@
     pen.stroke();
   }
 
+  // On a toy network, a parallel link is joined to its nodes, and every link is named.
+  function tie(pen, near, far) {
+    for (const end of [0, 2]) stroke(pen, [near[end], near[end + 1], far[end], far[end + 1]]);
+  }
+
   function tag(pen, text, [x0, y0, x1, y1]) {
     const x = x0 + data.tagPlace * (x1 - x0), y = y0 + data.tagPlace * (y1 - y0);
     Object.assign(pen, { font: "13px sans-serif", textAlign: "center", fillStyle: "#fff", strokeStyle: "#5b6875", lineWidth: 1 });
@@ -67,6 +72,7 @@
       pen.lineWidth = thickness;
       pen.strokeStyle = layer.palette[layer.colours[period][links[0]]];
       for (const link of links) stroke(pen, onScreen(link, thickness));
+      if (data.tags.length) links.forEach((link) => tie(pen, onScreen(link, thickness, 0), onScreen(link, thickness)));
     }
     data.tags.forEach((text, link) => tag(pen, text, onScreen(link, lineWidth(link))));
     painted = view;

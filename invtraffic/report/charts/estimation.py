@@ -1,6 +1,6 @@
 """Charts of a fit: its curves, and the model against what was observed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sized
 
 import numpy as np
 import pandas as pd
@@ -23,7 +23,7 @@ _QUANTITIES = {
 def charts(contents: Contents) -> Iterator[tuple[str, Chart]]:
     if contents.has("curves", "lower", "upper", "observed") and not contents.has("pareto"):
         yield "curves", _curves(contents)
-    if contents.has("bands", "ratio", "fitted"):
+    if contents.has("bands", "flow_capacity_ratio", "time_ratio"):
         yield "allowed-curves", _allowed_curves(contents.table("bands"))
     if contents.has("residuals", "quantity", "observed", "modelled"):
         suspects = contents.table("suspects") if contents.has("suspects") else None
@@ -42,8 +42,8 @@ def _curves(contents: Contents) -> Chart:
         seen = [seen[each] for each in style.spaced(len(seen), _MOST_CURVES)]
         style.crowd(axes, [(rows["flow_capacity_ratio"], rows["time_ratio"]) for rows in seen])
         figure.caption = (
-            f"{len(seen):,} of the {len(groups):,} curves, each over the range of its data. "
-            "Their bands are in the table of curves."
+            f"{_sample(seen, groups, 'curve')}, each over the range of its data. "
+            "Their bands are in curves.csv."
         )
         return figure
     known = contents.table("groups").set_index("group")["identified"]
@@ -91,11 +91,17 @@ def _allowed_curves(bands: pd.DataFrame) -> Chart:
     figure, axes = style.chart("Curves that the flows allow", RATIO, TIME_RATIO, caption)
     groups = bands.groupby("group", sort=False)
     for (group, rows), colour in zip(groups, COLOURS, strict=False):
-        style.line(axes, rows["ratio"], rows["fitted"], group * (len(groups) > 1), color=colour)
-        _band(axes, rows["ratio"], rows, bands["fitted"].max(), colour)
+        style.line(
+            axes,
+            rows["flow_capacity_ratio"],
+            rows["time_ratio"],
+            group * (len(groups) > 1),
+            color=colour,
+        )
+        _band(axes, rows["flow_capacity_ratio"], rows, bands["time_ratio"].max(), colour)
     if len(groups) > len(COLOURS):
         figure.caption += f" The first {len(COLOURS)} of {len(groups):,} groups."
-    _limit_height(axes, bands[["fitted"]], bands["upper"])
+    _limit_height(axes, bands[["time_ratio"]], bands["upper"])
     style.legend(axes)
     return figure
 
@@ -111,7 +117,7 @@ def _demand(changes: pd.DataFrame) -> Chart:
     return figure
 
 
-def _sample(shown: pd.DataFrame, rows: pd.DataFrame, noun: str) -> str:
+def _sample(shown: Sized, rows: Sized, noun: str) -> str:
     return f"{len(shown):,} of " * (len(shown) < len(rows)) + counted(len(rows), noun)
 
 
@@ -126,10 +132,11 @@ def _against_observed(quantity: str, rows: pd.DataFrame, suspects: pd.DataFrame 
         odd = odd.head(_MOST_DOTS)
         style.dots(axes, odd["observed"], odd["modelled"], RED, "Suspect", alpha=1)
     style.diagonal(axes)
-    # A poor starting model must not squeeze the fit into a corner.
-    low, high = axes.get_ylim()
-    top = 1.3 * rows[["observed", "modelled"]].max(axis=None)
-    if high > top > 0:
-        axes.set_ylim(max(low, min(axes.dataLim.x0, 0) - top / 20), top)
+    ends = rows[["observed", "modelled"]].to_numpy()
+    # Times are judged by their relative errors, and a few incidents would squeeze the rest.
+    if not (quantity == "travel_time" and ends.min() > 0 and style.logarithmic(axes, "x", "y")):
+        low, high = axes.get_ylim()
+        if high > (top := 1.3 * ends.max()) > 0:
+            axes.set_ylim(max(low, min(ends.min(), 0) - top / 20), top)
     style.legend(axes)
     return figure

@@ -41,8 +41,8 @@ def _trade_off(points: pd.DataFrame, best: float | None) -> Chart:
     solved, failed = points[points["converged"]], points[~points["converged"]]
     axes.plot(solved["r_eq"], solved["r_obs"], "o-", color=BLUE, markersize=5)
     if len(chosen := points[points["w_obs"] == best]):
-        ring = {"mfc": "none", "markersize": 13, "mew": 2, "label": f"Recommended: {best:g}"}
-        axes.plot(chosen["r_eq"], chosen["r_obs"], "o", color=ORANGE, **ring)
+        name = f"Recommended: {best:g}"
+        axes.plot(*chosen[["r_eq", "r_obs"]].iloc[0], "o", c=ORANGE, mfc="none", ms=13, label=name)
     if len(failed):
         axes.plot(failed["r_eq"], failed["r_obs"], "x", color=RED, mew=2, label="Not converged")
     axes.margins(0.1)

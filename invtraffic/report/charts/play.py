@@ -2,25 +2,28 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from invtraffic.report import style
 from invtraffic.report.charts.series import by_step, over_periods
 from invtraffic.report.contents import Contents
 from invtraffic.report.style import BLUE, COLOURS, FAINT, MUTED, ORANGE, RED, Chart
-from invtraffic.report.text import label
+from invtraffic.report.text import label, number
 
-_MOST_ROUTES = 60
+_MOST_ROUTES = 12
+_SPIKE = 6
 
 
 def charts(contents: Contents) -> Iterator[tuple[str, Chart]]:
-    if contents.has("routes") and contents.has("steps", "cost"):
-        yield from _simulation_charts(contents)
     if contents.has("sweep", "share", "mean_delay"):
         yield "sweep", _delay_by_share(contents.table("sweep"))
     if contents.has("sweep_steps", "share", "delay"):
         yield "sweep-steps", _delay_by_step(contents.table("sweep_steps"))
+    if contents.has("routes") and contents.has("steps", "cost"):
+        yield from _simulation_charts(contents)
     if contents.has("fitted", "share", "estimated"):
         yield from _estimation_charts(contents)
 
@@ -93,8 +96,20 @@ def _costs(contents: Contents, steps: pd.DataFrame) -> Chart:
             style.line(axes, steps.index, steps[column], name, color=colour, zorder=2 - height / 9)
     references = {"Equilibrium": "equilibrium_cost", "System optimum": "optimum_cost"}
     style.levels(axes, {name: contents.get(key) for name, key in references.items()})
+    _cut_first_spike(figure, axes)
     style.legend(axes)
     return figure
+
+
+def _cut_first_spike(figure: Chart, axes: Axes) -> None:
+    """Uniform play can start so badly that all later differences would vanish beside it."""
+    heights = [np.asarray(line.get_ydata()) for line in axes.get_lines()]
+    later = np.concatenate([values[len(values) // 10 :] for values in heights])
+    low, high = axes.dataLim.intervaly
+    room = np.fmax.reduce(later) - low
+    if high - low > _SPIKE * room > 1e-4 * high:
+        axes.set_ylim(low - room / 10, low + 2 * room)
+        figure.caption += f" The first steps run off the chart, up to {number(high)}."
 
 
 def _delay_by_share(sweep: pd.DataFrame) -> Chart:
@@ -120,6 +135,7 @@ def _delay_by_step(steps: pd.DataFrame) -> Chart:
     delays = steps.pivot(index="step", columns="share", values="delay")
     delays = delays.iloc[:, style.spaced(delays.shape[1], len(COLOURS))]
     style.lines(axes, delays.rename(columns=lambda share: f"{100 * share:.3g}%"))
+    _cut_first_spike(figure, axes)
     style.legend(axes, 6)
     return figure
 
@@ -177,8 +193,7 @@ def _divergence(predictions: pd.DataFrame) -> Chart:
     )
     for method, rows in predictions.groupby("method", sort=False):
         style.line(axes, rows["horizon"], rows["divergence"], method.capitalize(), marker="o", ms=4)
-    divergence = predictions["divergence"]
-    if (divergence > 0).all() and divergence.max() > 100 * divergence.min():
+    if (predictions["divergence"] > 0).all():
         style.logarithmic(axes, "y")
     style.legend(axes)
     return figure

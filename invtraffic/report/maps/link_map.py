@@ -11,7 +11,8 @@ from invtraffic.io.result_folder import GEOMETRY
 from invtraffic.report.contents import Contents
 from invtraffic.report.maps import scales
 from invtraffic.report.maps.scales import Scale
-from invtraffic.report.maps.values import link_values, moment
+from invtraffic.report.maps.values import VIA, link_values, moment
+from invtraffic.report.text import label
 
 WIDTH_CLASSES = 8
 _MOST_VALUES = 700_000
@@ -129,6 +130,8 @@ def _layers(values: dict[str, pd.DataFrame]) -> Iterator[Layer]:
     if np.isfinite(sensors := column("sensor")).any():
         yield layer("sensors", "Sensors", "", scales.CHOSEN, sensors, even)
     yield from by_size("gains", "Cut in error, %", column("gain"), scales.BLUES)
+    for place, name in enumerate((name for name in table if name.startswith(VIA)), 1):
+        yield from by_size(f"selected-{place}", label(name, 40), column(name), scales.PURPLES)
     yield from by_size("tolls", "Toll", column("toll"), scales.PURPLES)
     # Some files give every link a capacity of 1, and then the ratio means nothing.
     if np.isfinite(ratio).any() and np.nanmedian(ratio) < _SENSIBLE_RATIO:

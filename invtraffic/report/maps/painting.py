@@ -20,7 +20,7 @@ _INCHES = 6.4
 _POINTS_A_PIXEL = 0.6
 _TAG_PLACE = 0.35
 _LANE_WIDTHS = 3.0
-"""Parallel links lie this many of the widest lines apart."""
+"""On a toy network, parallel links lie this many of the widest lines apart."""
 
 
 def map_figures(links: LinkMap) -> dict[str, Chart]:
@@ -61,11 +61,13 @@ def _paint(axes: Axes, links: LinkMap, layer: Layer, period: str) -> None:
     ends = links.ends.reshape(-1, 2, 2)
     along = ends[:, 1] - ends[:, 0]
     right = along[:, ::-1] * (1, -1) / np.maximum(np.hypot(*along.T), 1e-12)[:, None]
-    pixels = widths / 2 + 0.3 + links.lanes * _lane_gap(links)
-    shifted = ends + (right * pixels[:, None] * _POINTS_A_PIXEL / (72 * _INCHES))[:, None]
+    step = (right * _POINTS_A_PIXEL / (72 * _INCHES))[:, None]
+    beside = ends + step * (widths / 2 + 0.3)[:, None, None]
+    shifted = beside + step * (links.lanes * _lane_gap(links))[:, None, None]
+    paths = np.hstack([beside[:, :1], shifted, beside[:, 1:]]) if links.is_toy else shifted
     order = np.lexsort((colours, widths))
     strokes = LineCollection(
-        list(shifted[order]),
+        list(paths[order]),
         colors=np.array(layer.scale.colours)[colours[order]],
         linewidths=_POINTS_A_PIXEL * widths[order],
         capstyle="round",
@@ -80,7 +82,7 @@ def _paint(axes: Axes, links: LinkMap, layer: Layer, period: str) -> None:
 
 
 def _lane_gap(links: LinkMap) -> float:
-    return _LANE_WIDTHS * float(links.widths[-1])
+    return (_LANE_WIDTHS if links.is_toy else 1.0) * float(links.widths[-1])
 
 
 def map_data(links: LinkMap) -> dict[str, Any]:
@@ -95,11 +97,7 @@ def map_data(links: LinkMap) -> dict[str, Any]:
         "tags": [label(name, 12) for name in links.ids] if links.is_toy else [],
         "tagPlace": _TAG_PLACE,
         "values": [
-            [
-                [name, _rounded(table[key].to_numpy())]
-                for key, name in LABELS.items()
-                if key in table
-            ]
+            [[LABELS.get(key, key), _rounded(cells.to_numpy())] for key, cells in table.items()]
             for table in links.values.values()
         ],
         "layers": [

@@ -1,6 +1,7 @@
 """What a result says about each link, gathered from its tables."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,8 @@ from invtraffic.core.game import NO_PERIOD
 from invtraffic.report.contents import Contents
 
 KEYS = ["period", "link_id"]
+VIA = "Flow via link "
+_MOST_SELECTIONS = 5
 LABELS = {
     "flow": "Flow",
     "equilibrium_flow": "At equilibrium",
@@ -26,7 +29,7 @@ LABELS = {
 
 
 def link_values(contents: Contents, ids: pd.Index) -> dict[str, pd.DataFrame]:
-    """For each period, some of the `LABELS` columns, with a row for each of `ids`."""
+    """For each period, a row for each of `ids`. Columns are in `LABELS`, or start with `VIA`."""
     parts = [_spread_over_links(part, ids) for part in _parts(contents) if len(part)]
     named = [period for part in parts for period in part["period"].unique() if period != NO_PERIOD]
     values = {}
@@ -61,6 +64,10 @@ def _parts(contents: Contents) -> Iterator[pd.DataFrame]:
         yield _link_rows(contents).filter([*KEYS, *LABELS])
     elif contents.has("count", "volume"):
         yield _by_station(contents.table("count"), ["volume"]).rename(columns={"volume": "counted"})
+    if contents.has("select_links", "selected", "flow"):
+        selections = contents.table("select_links").groupby("selected", sort=False)
+        for name, rows in islice(selections, _MOST_SELECTIONS):
+            yield rows.filter(KEYS).assign(**{f"{VIA}{name}": rows["flow"]})
     if contents.has("residuals", "link_id", "quantity", "observed", "modelled"):
         yield from _differences(contents.table("residuals"))
 
