@@ -30,8 +30,8 @@ def with_periods(game: Game, scales: dict[str, float]) -> Game:
     return replace(game, demands=demands)
 
 
-def congested_grid(side: int = 40, zones: int = 40, trips: float = 100.0) -> Game:
-    """Two-way links that are all alike, so that routes tie, and `trips` between any two zones."""
+def congested_grid(side: int = 40, zones: int = 200, reach: int = 12, trips: float = 60) -> Game:
+    """Two-way links that are all alike, so that routes tie, and `trips` between zones in `reach`."""
     graph = nx.grid_2d_graph(side, side).to_directed()
     places = np.random.default_rng(0).choice(side * side, zones, replace=False)
     # Zones are numbered first, or tap-b would take every node below the last for an origin.
@@ -39,5 +39,8 @@ def congested_grid(side: int = 40, zones: int = 40, trips: float = 100.0) -> Gam
     ends = number[np.array(graph.edges) @ [side, 1]]
     links = pd.DataFrame(ends, columns=["from_node_id", "to_node_id"])
     links = links.assign(link_id=links.index + 1, free_flow_time=1.0, capacity=500.0)
-    pairs = {(o, d): trips for o in range(1, zones + 1) for d in range(1, zones + 1) if o != d}
-    return game_from_frames(links, pairs)
+    cells = np.column_stack(np.divmod(places, side))
+    blocks = np.abs(cells[:, None] - cells).sum(axis=2)
+    pairs = np.argwhere((blocks > 0) & (blocks <= reach)) + 1
+    demand = pd.DataFrame(pairs, columns=["o_zone_id", "d_zone_id"]).assign(volume=trips)
+    return game_from_frames(links, demand)

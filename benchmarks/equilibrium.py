@@ -120,8 +120,8 @@ def whole_model(name: str) -> None:
 
 
 def measure(settings: Settings) -> None:
-    for method in ("routes", "pyomo"):
-        solve_equilibrium("braess", method=method)
+    solve_equilibrium(case_named("Winnipeg"))
+    solve_equilibrium("braess", method="pyomo")
     names, big = (SMALL, SMALL[-1]) if settings.quick else (CASES, "Berlin-Center")
     say("One thread. In brackets is the time as a multiple of invtraffic's.")
     on_big: dict[str, Answer] = {}

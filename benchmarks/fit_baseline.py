@@ -16,7 +16,7 @@ from invtraffic.core.families import BPR
 from invtraffic.core.game import Game
 
 TARGET = 100
-STEPS = {1e-4: 0.05, 1e-6: 0.01}
+STEPS = {1e-4: 0.2, 1e-5: 0.05, 1e-6: 0.01}
 """For each gap of the baseline, a relative step that stands clear of the flows' error."""
 
 

@@ -3,6 +3,7 @@
 import signal
 import sys
 from dataclasses import dataclass, field, replace
+from math import isnan, nan
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 import invtraffic
 from benchmarks.fit import TRUTH, with_curves
 from benchmarks.measure import COMMAND, apart, attempt, duration, run
+from data.make_city import make_city
 from invtraffic.core.families import BPR
 from invtraffic.core.game import Game
 from invtraffic.options.schema import flag
@@ -30,6 +32,8 @@ class Cost:
     fault: str = ""
 
     def __str__(self) -> str:
+        if isnan(self.seconds):
+            return f"**{self.fault}**"
         figures = f"{duration(self.seconds)}, {self.megabytes:,.0f} MB"
         return f"{figures} (**{self.fault}**)" if self.fault else figures
 
@@ -55,16 +59,23 @@ class Job:
             print(self, process.err, file=sys.stderr)
         return Cost(process.seconds, process.megabytes, "stopped" if process.timed_out else fault)
 
-    def in_python(self, warm_up: "Job | None", limit: float) -> Cost:
-        """The time of the call alone, once `warm_up` has loaded the code."""
-        found, process = apart(_timed_call, self, warm_up, limit)
+    def in_python(self, limit: float) -> Cost:
+        """The time of the call alone, once a tiny one has loaded the code."""
+        tiny = self.source.with_name("tiny")
+        if not tiny.exists():
+            save_with_counts(morning_city(6, 6), tiny)
+        warm_up = job_on(self.verb, tiny)
+        try:
+            found, process = apart(_timed_call, self, warm_up, limit)
+        except ChildProcessError as error:
+            print(self, error, file=sys.stderr)
+            return Cost(nan, nan, "failed")
         seconds, fault = found or (limit, "stopped")
         return Cost(seconds, process.megabytes, fault)
 
 
-def _timed_call(job: Job, warm_up: Job | None, limit: float) -> tuple[float, str]:
-    if warm_up:
-        warm_up.call()
+def _timed_call(job: Job, warm_up: Job, limit: float) -> tuple[float, str]:
+    warm_up.call()
     signal.setitimer(signal.ITIMER_REAL, limit)
     start = perf_counter()
     result = job.call()
@@ -72,12 +83,17 @@ def _timed_call(job: Job, warm_up: Job | None, limit: float) -> tuple[float, str
     return perf_counter() - start, "not trusted" if result.problems else ""
 
 
-def save_with_counts(game: Game, folder: Path, **options: Any) -> Path:
+def morning_city(side: int, zones: int) -> Game:
+    city = make_city(side, zones)
+    demand = city["demand"].query("period == 'AM'").drop(columns="period")
+    return invtraffic.game_from_frames(city["link"], demand, city["node"])
+
+
+def save_with_counts(game: Game, folder: Path) -> None:
     """Write the game, with noisy counts on 30% of its links under another curve."""
     truth = with_curves(replace(game, counts=None), BPR, TRUTH)
-    counts = invtraffic.simulate_counts(truth, **options).count
+    counts = invtraffic.simulate_counts(truth).count
     invtraffic.write_game(invtraffic.read_game(game, counts=counts), folder)
-    return folder
 
 
 def job_on(verb: str, folder: Path, **more: Any) -> Job:

@@ -1,5 +1,6 @@
 """Solve and fit a generated city of 105,412 links and 1,001,000 OD pairs."""
 
+import signal
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter
@@ -16,26 +17,33 @@ from invtraffic import fit_latency, solve_equilibrium
 
 GAP = 1e-6
 TARGET_GB = 8
+LIMITS = 10
+"""Each run here may take this many times the usual limit."""
 
 
-def _run(verb: str, folder: Path) -> dict[str, Any]:
+def _run(verb: str, folder: Path, limit: float) -> dict[str, Any]:
+    signal.setitimer(signal.ITIMER_REAL, limit)
     start = perf_counter()
     result = attempt({"solve": solve_equilibrium, "fit": fit_latency}[verb], folder, gap=GAP)
+    signal.alarm(0)
     found = {"seconds": perf_counter() - start, "links": result.links, "case": plain(result.game)}
     return found | {"problems": result.problems, "theta": getattr(result, "theta", None)}
 
 
-def report(verb: str, folder: Path) -> dict[str, Any]:
-    found, process = apart(_run, verb, folder)
-    gap = independent_gap(found["case"], found["links"]["flow"].to_numpy())
+def report(verb: str, folder: Path, limit: float) -> dict[str, Any] | None:
+    found, process = apart(_run, verb, folder, limit)
     gigabytes = process.megabytes / 1000
-    met = gigabytes < TARGET_GB and gap <= GAP and not found["problems"]
+    time, checked, met = f"over {duration(limit)}", "stopped", False
+    if found:
+        gap = independent_gap(found["case"], found["links"]["flow"].to_numpy())
+        time, checked = duration(found["seconds"]), f"{gap:.0e}"
+        met = gigabytes < TARGET_GB and gap <= GAP and not found["problems"]
     row(
         {
             "Verb": f"`{verb}`",
-            "Time": duration(found["seconds"]),
+            "Time": time,
             "Peak memory": f"{gigabytes:.2f} GB",
-            "Checked gap": f"{gap:.0e}",
+            "Checked gap": checked,
             "Target": judged(f"gap {GAP:.0e} in under {TARGET_GB} GB", met),
         }
     )
@@ -57,9 +65,11 @@ def measure(settings: Settings) -> None:
     with TemporaryDirectory() as scratch:
         folder = Path(scratch)
         write_city(with_true_curve(city), folder)
-        counts = noisy_counts(report("solve", folder)["links"])
-        write_city(city | {"count": counts}, folder)
-        fitted = report("fit", folder)
+        if not (solved := report("solve", folder, LIMITS * settings.limit)):
+            return
+        write_city(city | {"count": noisy_counts(solved["links"])}, folder)
+        if not (fitted := report("fit", folder, LIMITS * settings.limit)):
+            return
     estimate, truth = "alpha {:.4f}, beta {:.4f}", "{} and {}".format(*TRUE_BPR.values())
     say(f"The fit found {estimate.format(*fitted['theta'])}; the truth is {truth}.")
     for problem in fitted["problems"]:

@@ -22,10 +22,9 @@ def measure(settings: Settings) -> None:
         for name in () if settings.quick else {LARGE, *SMALLER.values()}:
             save_with_counts(public_game(name), folder / name)
         for verb in VERBS:
-            small = job_on(verb, folder / SMALL)
             for name in (SMALL,) if settings.quick else (SMALL, SMALLER.get(verb, LARGE)):
                 job = job_on(verb, folder / name, **WEIGHTS.get(name, {}))
                 # Python goes first, since its warm-up compiles what the command needs.
-                python = job.in_python(small, settings.limit)
+                python = job.in_python(settings.limit)
                 shell = job.in_shell(folder / f"{verb}-{name}", settings.limit)
                 row({"Verb": f"`{verb}`", "Input": name, "Command": shell, "Python": python})

@@ -33,7 +33,7 @@ def test_routes_take_free_links_and_avoid_closed_nodes(through, cost):
 
 
 def test_gap_agrees_with_the_engine_over_several_batches_of_origins():
-    game = congested_grid(side=9, zones=70, trips=5)
+    game = congested_grid(side=9, zones=70, trips=10)
     result = solve_equilibrium(game, gap=1e-3)
     gap = independent_gap(plain(game), result.links["flow"].to_numpy())
     assert gap == pytest.approx(result.relative_gap, rel=1e-6)
