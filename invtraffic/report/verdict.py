@@ -21,7 +21,7 @@ _TITLES = {
 }
 _FEW_PARAMETERS, _FEW_SENSORS = 3, 5
 _FIT_ERRORS = {"count_rmse": "counts", "time_error": "travel times"}
-_WORSE = 1.05
+_WORSE, _NEGLIGIBLE = 1.05, 1e-3
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def _cautions(contents: Contents) -> Iterator[str]:
         if contents.has(table, column) and not (flags := contents.table(table)[column]).all():
             yield f"{(~flags).sum():,} of {len(flags):,} {trouble}."
     for key, data in _FIT_ERRORS.items():
-        if (contents.get(key) or 0) > _WORSE * (contents.get(f"{key}_before") or math.inf):
+        if _error_rose(contents, key):
             yield f"The network's own curves match the {data} better than the fitted ones."
     if contents.has("suspects"):
         size = contents.sizes["suspects"]
@@ -77,6 +77,14 @@ def _cautions(contents: Contents) -> Iterator[str]:
         yield "Play has not settled yet, so the last step is no equilibrium."
     if contents.get("complete_learning") is False:
         yield "Learning is incomplete: the last loads are not those of full information."
+
+
+def _error_rose(contents: Contents, key: str) -> bool:
+    before, after = (contents.get(name) for name in (f"{key}_before", key))
+    if before is None or after is None:
+        return False
+    unit = contents.table("residuals")["observed"].abs().mean() if key == "count_rmse" else 1.0
+    return after > _WORSE * before + _NEGLIGIBLE * unit
 
 
 def answer(contents: Contents) -> str:
@@ -100,13 +108,21 @@ def _solve(contents: Contents) -> str:
     return f"At {state}, a demand of {trips} has a total cost of {cost}."
 
 
+def _observe(contents: Contents) -> str:
+    links = counted(contents.get("counted_links"), "link")
+    return f"These are simulated observations, on {links}."
+
+
 def _fit(contents: Contents) -> str:
     table = contents.table("parameters")
     if len(table) > _FEW_PARAMETERS or table["group"].nunique() > 1:
         key = "count_rmse" if contents.get("count_rmse") is not None else "time_error"
         before, after = (contents.get(name) for name in (f"{key}_before", key))
-        versus = _compared(after, before, "under the network's own")
-        return f"Under the fitted curves, the error in the {_FIT_ERRORS[key]} is {versus}."
+        errors = [
+            number(error, 3) if key == "count_rmse" else f"{error or 0:.1%}"
+            for error in (before, after)
+        ]
+        return f"The fit takes the error in the {_FIT_ERRORS[key]} from {' to '.join(errors)}."
     values = (
         f"{row.name} = {number(row.estimate, 3)} ({number(row.lower, 3)} to {number(row.upper, 3)})"
         for row in table.itertuples()
@@ -162,6 +178,7 @@ def _learn(contents: Contents) -> str:
 
 _ANSWERS: dict[str, Callable[[Contents], str]] = {
     "solve": _solve,
+    "observe": _observe,
     "fit": _fit,
     "pareto": _pareto,
     "sensors": _sensors,

@@ -19,6 +19,7 @@ from invtraffic.report.text import number
 from tests.builders import grid, pigou
 from tests.report.results import KINDS, NASTY, attempt, counts, result_of, town
 
+KEYS = ["w_obs", "share", "flow_capacity_ratio"]
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
 
 
@@ -92,6 +93,28 @@ def test_a_doubtful_answer_is_not_announced(change):
     html = it.build_report(replace(result_of("fit"), **change)).html
     assert "Do not trust" in html
     assert "The fitted bpr curve has" not in html
+
+
+@pytest.mark.parametrize(("before", "after", "flagged"), [(50, 80, True), (1e-9, 1e-6, False)])
+def test_a_fit_that_is_really_worse_than_before_is_flagged(before, after, flagged):
+    html = it.build_report(
+        replace(result_of("fit"), count_rmse_before=before, count_rmse=after)
+    ).html
+    assert ("better than the fitted ones" in html) == flagged
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_failed_result_with_no_numbers_still_says_why(kind):
+    result = result_of(kind)
+    tables = {
+        name: table.assign(
+            **dict.fromkeys(table.select_dtypes(float).keys().difference(KEYS), np.nan)
+        )
+        for name, table in result.tables().items()
+    }
+    html = it.build_report(replace(result, **tables, converged=False, problems=("It broke.",))).html
+    assert "Do not trust these figures</strong>\n<p>It broke." in html
 
 
 def test_a_summed_count_shows_on_each_of_its_links():
