@@ -47,7 +47,7 @@ class RestrictedProgram:
         # Under this factor, r_eq counts in typical flows times typical costs.
         self._factor = goal.eq_scale / (1 - goal.inner_weight) / np.prod(self._units)
 
-    def solve(self, accuracy: float, prune: bool) -> tuple[Imputed, float]:
+    def solve(self, accuracy: float, prune: bool, steps: int = 500) -> tuple[Imputed, float]:
         """The optimum, to `accuracy`, with more routes; and what they would save. In cost units.
 
         With `prune`, routes that are unused and far from a tie are dropped.
@@ -64,7 +64,7 @@ class RestrictedProgram:
         }
         start_at(self._model, self._program, starts, barrier)
         solver = Solver(self._model, self._roads.problem.options.ipopt)
-        solution = solver.attempt(**_ipopt_options(self._factor, barrier, last_barrier))
+        solution = solver.attempt(**_ipopt_options(self._factor, barrier, last_barrier, steps))
         if not solution.converged:
             return replace(self._point, failure=f"Ipopt stopped: {solution.status}"), np.inf
         return self._priced(solution, _NEAR_TIE if prune else np.inf)
@@ -119,7 +119,9 @@ class RestrictedProgram:
         return self._roads.assessed(theta, state), missed
 
 
-def _ipopt_options(factor: float, barrier: float, last_barrier: float) -> dict[str, Any]:
+def _ipopt_options(
+    factor: float, barrier: float, last_barrier: float, steps: int
+) -> dict[str, Any]:
     """Start where the point is, and stop at the barrier that the accuracy allows."""
     return {
         "obj_scaling_factor": float(factor),
@@ -134,7 +136,7 @@ def _ipopt_options(factor: float, barrier: float, last_barrier: float) -> dict[s
         "bound_frac": 1e-12,
         "slack_bound_push": 1e-12,
         "bound_mult_init_method": "mu-based",
-        "max_iter": 500,
+        "max_iter": steps,
         "mumps_scaling": 0,
         "mumps_permuting_scaling": 0,
     }

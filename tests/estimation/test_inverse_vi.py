@@ -60,7 +60,7 @@ def test_monotone_finds_a_curve_with_a_negative_coefficient():
 def test_a_monotone_fit_never_falls_and_can_be_read_back(tmp_path):
     game = counted({"vdf_alpha": 0.3, "vdf_beta": 2.5})
     result = fit(game, family="polynomial", degree=4, monotone=True, ridge=0, out=tmp_path / "fit")
-    assert result.theta.min() < 0
+    assert 0 <= result.theta[-1] < 1e-6  # Left free, it would be negative.
     latency = read_game(tmp_path / "fit" / "network").network.latency
     assert latency.slope(np.linspace(0, 2000, 999)[:, None] * np.ones(latency.size)).min() >= 0
 
