@@ -32,6 +32,9 @@ def parameter_table(
     error = np.where(unknown & (error * metric.diagonal() ** 0.5 > UNKNOWN / 10), np.inf, error)
     if spread.method == "profile":
         low, high = (spread.thetas[side::2].diagonal() for side in (0, 1))
+        if np.any((theta <= parameters.lower) | (theta >= parameters.upper)):
+            # The covariance allows trade-offs that the bounds rule out.
+            error = np.maximum(high - theta, theta - low) / spread.covariance.quantile
     else:
         low, high = spread.band(theta, error, spread.thetas)
     return pd.DataFrame(parameters.labels, columns=["group", "name"]).assign(

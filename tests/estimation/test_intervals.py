@@ -96,3 +96,10 @@ def test_the_box_minimum_agrees_with_scipy(seed, size):
     lower, upper = -random.choice([0, 0.3, np.inf], size), random.choice([0.2, np.inf], size)
     found = box_minimum(matrix.T @ matrix, -matrix.T @ target, lower, upper)
     assert_allclose(found, lsq_linear(matrix, target, (lower, upper), "bvls").x, atol=1e-6)
+
+
+def test_standard_errors_agree_with_intervals_that_bounds_cut_short():
+    result = fit_latency(town(), counts=counted(), family="polynomial", degree=4, starts=1)
+    table = result.parameters
+    assert (table["estimate"] == 0).any()
+    assert ((table["upper"] - table["lower"]) / table["std_error"]).between(1.9, 4.1).all()
