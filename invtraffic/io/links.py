@@ -13,7 +13,12 @@ from invtraffic.core.errors import InputError, suggest
 from invtraffic.core.family import Family
 from invtraffic.core.latency import Latency
 from invtraffic.core.network import Network, column_name
-from invtraffic.io.link_latency import LATENCY_COLUMNS, LatencyColumns, own_families
+from invtraffic.io.link_latency import (
+    LATENCY_COLUMNS,
+    LatencyColumns,
+    holds_parameter,
+    own_families,
+)
 from invtraffic.io.link_values import DIRECTIONS, LINK_ALIASES, LINK_KEYS, named_links
 from invtraffic.io.nodes import Nodes
 from invtraffic.io.sources import Source
@@ -71,7 +76,7 @@ def build_network(
         capacity=_capacities(table, total_capacity, per_lane),
     )
     terms = LatencyColumns(table, families).terms(np.arange(len(table)))
-    others = [c for c in table.columns if c not in _CONSUMED and not c.startswith("vdf_")]
+    others = [c for c in table.columns if c not in _CONSUMED and not holds_parameter(c)]
     network = Network(
         node_ids=nodes.ids,
         zone_ids=nodes.zones,
@@ -247,7 +252,7 @@ def _with_terms(network: Network, source: Any, families: Sequence[Family]) -> Ne
     table = read_table(source, "latency", ["link_id"], ["weight", *LATENCY_COLUMNS])
     rows, links = named_links(table, network).nonzero()
     table = table.select(rows)
-    numeric = [c for c in table.columns if c.startswith("vdf_") or c in LATENCY_COLUMNS[1:]]
+    numeric = [c for c in table.columns if holds_parameter(c) or c in LATENCY_COLUMNS[1:]]
     keys = [table.numbers(column, 0.0) for column in ("weight", *sorted(numeric))]
     order = np.lexsort([*keys, links])
     table, links = table.select(order), links[order].astype(np.int64)

@@ -57,7 +57,7 @@ def recorded_days(counts: Observations, source: Any) -> tuple[list[Day], tuple[s
 def _day_order(days: pd.Index) -> Indices:
     """Runs of digits compare as numbers, so 2026-3-9 comes before 2026-3-10 and 2026-10-1."""
     keys = [re.sub(r"\d+", lambda digits: digits[0].zfill(20), day) for day in days]
-    return np.lexsort((np.array(days, dtype=str), keys))
+    return np.lexsort(np.array([days, keys], dtype=str))
 
 
 def _days(rows: pd.DataFrame, names: pd.Index) -> list[Day]:

@@ -15,7 +15,12 @@ from invtraffic.core.game import Game
 from invtraffic.core.latency import Latency
 from invtraffic.core.network import Network
 from invtraffic.io.cells import as_number
-from invtraffic.io.link_latency import LATENCY_COLUMNS, LatencyColumns, own_families
+from invtraffic.io.link_latency import (
+    LATENCY_COLUMNS,
+    LatencyColumns,
+    holds_parameter,
+    own_families,
+)
 from invtraffic.io.link_values import LINK_ALIASES, LINK_KEYS, named_links
 from invtraffic.io.state_grid import grid_table
 from invtraffic.io.table import Table, read_table
@@ -79,7 +84,7 @@ def _prior(table: Table, state: Indices) -> Floats:
 def _latencies(
     table: Table, state: Indices, network: Network, everywhere: Indices, options: LearnOptions
 ) -> list[Latency]:
-    changes = [c for c in table.columns if c in (*LATENCY_COLUMNS, "lanes") or c.startswith("vdf_")]
+    changes = [c for c in table.columns if c in (*LATENCY_COLUMNS, "lanes") or holds_parameter(c)]
     reach, links = _links_of_rows(table, state, network, everywhere)
     _refuse_stray_names(table, links)
     _refuse_other_changes(table, network, links)
@@ -166,7 +171,7 @@ def _refuse_other_changes(table: Table, network: Network, links: Sequence[Indice
 def _refuse_unread_columns(table: Table, network: Network, wide: Flags) -> None:
     """Other columns may hold remarks or repeat the link table, but may not seem to do more."""
     read = ("state", "directed", *_KNOWN, *_SAME_IN_ALL_STATES)
-    for column in [c for c in table.columns if c not in read and not c.startswith("vdf_")]:
+    for column in [c for c in table.columns if c not in read and not holds_parameter(c)]:
         cells = pd.Index(table.ids(column, ""))
         if column in network.attributes:
             meant = wide & cells.isin(network.attributes[column])

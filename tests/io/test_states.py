@@ -154,3 +154,10 @@ def test_three_forms_of_a_covariance_agree():
 def test_bad_input_names_its_cause(options, cause):
     with pytest.raises(InputError, match=cause):
         three_links(**options)
+
+
+def test_a_label_for_links_of_one_curve_is_no_parameter():
+    game = builders.parallel_links([1.0, 2.0], vdf_class=["slow", "fast"])
+    assert game.network.column("vdf_class").tolist() == ["slow", "fast"]
+    with pytest.raises(InputError, match="does not pick links"):
+        states_of(game, states=pd.DataFrame({"state": ["a"], "vdf_class": "slow", "vdf_alpha": 1}))
