@@ -18,7 +18,7 @@ from benchmarks.measure import ROOT, duration, say
 from benchmarks.settings import Settings
 
 SPEED = ("equilibrium", "startup", "fit-baseline", "verbs", "scaling", "large")
-SCRIPTS = ("inputs", "fit", "calibration", "pareto", "control", "learn", "parallel")
+SCRIPTS = ("inputs", "fit", "calibration", "pareto", "control", "learn", "parallel", "report")
 
 
 def existing(path: str) -> Path:
