@@ -127,12 +127,11 @@ class Engine:
                     return answer
                 if passes - best_pass > _STALLED_PASSES:
                     break
-                # The faster new routes close the gap, the more it pays to balance them finely.
                 ratio = min(gap / previous, 1.0) if previous > 0 else 1.0
-                tolerance = max(gap * max(0.02 * ratio**2, 1e-4), min(0.3 * target, 0.05 * gap))
+                tolerance = _balancing_tolerance(gap, ratio, target)
                 balanced = self._balance(tolerance, least + excess, rounds)
                 # The routes are there, but balancing them is stiff work.
-                if balanced > max(0.1 * gap, _NOISE):
+                if balanced > max(0.1 * gap, tolerance, _NOISE):
                     rounds *= 2
         return judge()
 
@@ -178,3 +177,12 @@ class Engine:
                 "latency parameters and its toll."
             )
         return costs
+
+
+def _balancing_tolerance(gap: float, ratio: float, target: float) -> float:
+    """The gap to reach among the routes in play, after a pass that cut the whole gap by `ratio`.
+
+    Fine balancing pays only near the end, and while new routes are closing the gap fast.
+    """
+    share = max(0.02 * ratio**2, min(0.1, 0.5 * gap**0.5), 1e-4)
+    return max(share * gap, min(0.3 * target, 0.05 * gap))
