@@ -31,7 +31,7 @@ def with_periods(game: Game, scales: dict[str, float]) -> Game:
 
 
 def congested_grid(side: int = 40, zones: int = 200, reach: int = 15, trips: float = 35) -> Game:
-    """Two-way links that are all alike, so that routes tie, and `trips` between zones in `reach`."""
+    """Links that are all alike, so that routes tie, and `trips` between zones in `reach`."""
     graph = nx.grid_2d_graph(side, side).to_directed()
     places = np.random.default_rng(0).choice(side * side, zones, replace=False)
     # Zones are numbered first, or tap-b would take every node below the last for an origin.
