@@ -88,11 +88,14 @@ def cities(seeds: int = 5) -> None:
     for name in ("Anaheim", "Chicago-Sketch"):
         game = three_periods(name)
         truth = with_curves(game, BPR, TRUTH)
-        curves, flows, costs = [], [], []
+        curves, means, flows, costs = [], [], [], []
         for seed in range(seeds):
             counts = simulate_counts(truth, share=0.3, noise=0.05, seed=seed).count
             result = fit_latency(game, counts=counts, intervals="linear")
             curves.append(curve_error(result, truth))
+            curve = result.curves.query("observed")
+            true = 1 + TRUTH[0] * curve["flow_capacity_ratio"] ** TRUTH[1]
+            means.append(np.sqrt(np.mean((curve["time_ratio"] / true - 1) ** 2)))
             flows.append(flow_error(result, truth))
             problem = pose(read_game(game, counts=counts), FitOptions())
             start = process_time()
@@ -102,7 +105,8 @@ def cities(seeds: int = 5) -> None:
                 Engine(truth, demand).solve()
             costs.append((middle - start) / (process_time() - middle))
         for label, values, form, target in (
-            ("curve error", curves, ".2%", "under 1%"),
+            ("largest curve error", curves, ".2%", "under 1%"),
+            ("root mean square curve error, observed range", means, ".2%", "under 1%"),
             ("flow error", flows, ".3%", "under 0.5%"),
             ("cold solves a period", costs, ".1f", "at most 20" * (name != "Anaheim")),
         ):
