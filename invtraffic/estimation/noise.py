@@ -72,7 +72,7 @@ def _mean_size(values: Floats) -> float:
 def _least_floor(levels: Floats) -> float:
     """A link that a route is just entering must not decide a fit. Among many, it cannot."""
     return _mean_size(levels) * float(
-        np.clip(20 / max(np.count_nonzero(levels), 1), 0.03, USUAL_FLOOR)
+        np.clip(20 / (int(np.count_nonzero(levels)) or 1), 0.03, USUAL_FLOOR)
     )
 
 
