@@ -105,3 +105,17 @@ def test_least_revenue_gives_the_optimum_on_public_networks(folder, public_data)
     optimum = solve_equilibrium(public_data / folder, objective="system").total_cost
     assert solve_equilibrium(result).total_cost == pytest.approx(optimum, rel=1e-6)
     assert result.revenue < 0.2 * result.marginal_revenue
+
+
+def test_rounding_in_the_search_is_no_toll(tmp_path):
+    random = np.random.default_rng(1)
+    ends = [(i, j) for i in range(6) for j in range(6) if 0 < abs(i - j) <= 2]
+    links = pd.DataFrame(ends, columns=["from_node_id", "to_node_id"]).assign(
+        link_id=[f"L{k}" for k in range(len(ends))],
+        capacity=random.uniform(5, 10, len(ends)),
+        free_flow_time=random.uniform(1, 2, len(ends)),
+    )
+    demand = {"o_zone_id": [0, 1, 5, 0], "d_zone_id": [5, 4, 0, 3], "volume": [12, 8, 15, 6]}
+    links.to_csv(tmp_path / "link.csv", index=False)
+    pd.DataFrame(demand).to_csv(tmp_path / "demand.csv", index=False)
+    assert design_tolls(tmp_path, links=["L1", "L4"]).tolled_links == 1

@@ -17,6 +17,7 @@ _SCAN = np.array([0, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1, 1.5, 2, 3, 5, 10]
 _MOST_SCANNED_LINKS = 30
 _MAX_ROUNDS = 30
 _SETTLED = 1e-7
+_ROUNDING = 1e-12
 
 
 def best_tolls(
@@ -74,7 +75,7 @@ class _Search:
 
     def _solve(self, own: Floats) -> tuple[Floats, Assignment]:
         tolls = np.zeros(len(self._tollable))
-        tolls[self._tollable] = own
+        tolls[self._tollable] = np.where(own > _ROUNDING * own.max(), own, 0.0)
         solved = self._engine.solve(tolls=tolls, gap=self._gap)
         # A gain within the solver's own error would only put tolls where they do nothing.
         if solved.converged and solved.total_cost < self.cost * (1 - 10 * self._gap):

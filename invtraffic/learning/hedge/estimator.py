@@ -8,6 +8,7 @@ import pandas as pd
 
 from invtraffic.core.arrays import Floats, Indices
 from invtraffic.core.progress import stage
+from invtraffic.learning.hedge.decay_scan import scan_decays
 from invtraffic.learning.hedge.divergence import Model
 from invtraffic.learning.hedge.play import Records
 from invtraffic.learning.hedge.power_fit import FIT_COLUMNS, fit_powers
@@ -17,10 +18,11 @@ from invtraffic.learning.hedge.step_fit import RATE, fit_steps
 _CELLS_PER_CALL = 20_000
 _SAMPLE_CELLS = 8_000
 _LOG_EPSILONS = np.arange(-12.0, 0.5, 1.0)
-_GAINS = (0.7, 0.45, 0.25, 0.1, 0.0)
+_GAINS = (0.0, 0.1, 0.25, 0.45, 0.7)
 # The fall in deviance that sampling error must explain before it is believed.
 _EVIDENCE = 6.0
 _EXACT = 1e-20
+_LOOSE_DECAY = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +49,13 @@ def power_fits(
     for players in _batches(records, "Fitting rate and decay"):
         fit_powers(records, players, ends, steps.estimates, model, fits, predicted)
     return pd.DataFrame(fits, columns=list(FIT_COLUMNS)), predicted
+
+
+def widen_bounds(records: Records, fits: Floats, model: Model, bounds: Floats) -> None:
+    """Run `scan_decays` on the players whose decay is too loosely known to trust its curvature."""
+    loose = bounds[:, 3] - bounds[:, 2] > _LOOSE_DECAY
+    for players in _batches(records, "Checking intervals") if loose.any() else ():
+        scan_decays(records, players[loose[players]], fits, model, bounds)
 
 
 def prediction_table(
@@ -121,14 +130,21 @@ def _best_gain(records: Records, epsilon: float) -> Model:
     steps = step_fits(records, epsilon)
     plain = power_fits(records, steps, Model(epsilon, 1.0))[0]
     noisy = (plain["divergence"] > _EXACT) & (plain["freedom"] > 4)
-    best, most = 1.0, 0.0
-    for gain in _GAINS if noisy.any() else ():
-        fits = power_fits(records, steps, Model(epsilon, gain))[0]
-        ratio = plain["divergence"][noisy] / fits["divergence"][noisy].clip(lower=_EXACT)
-        evidence = float(plain["even_freedom"][noisy] @ np.log(ratio))
-        if evidence > most:
-            best, most = gain, evidence
-    return Model(epsilon, best if most > _EVIDENCE else 1.0)
+    if not noisy.any():
+        return Model(epsilon, 1.0)
+    fits = (power_fits(records, steps, Model(epsilon, gain))[0] for gain in _GAINS)
+    scores = np.array([evidence(plain, each)[noisy].sum() for each in fits])
+    if scores.max() <= _EVIDENCE:
+        return Model(epsilon, 1.0)
+    # A gain can stand in for part of the rate, so it counts as a parameter of every player.
+    scores[1:] -= 2 * noisy.sum()
+    return Model(epsilon, _GAINS[scores.argmax()])
+
+
+def evidence(fits: pd.DataFrame, others: pd.DataFrame) -> pd.Series:
+    """By player, the fall in deviance from `fits` to `others`."""
+    ratio = fits["divergence"].clip(lower=_EXACT) / others["divergence"].clip(lower=_EXACT)
+    return fits["even_freedom"] * np.log(ratio)
 
 
 def _sample(records: Records) -> Records:

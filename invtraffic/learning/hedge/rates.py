@@ -12,9 +12,11 @@ from invtraffic.learning.hedge.divergence import EXACT, Model
 from invtraffic.learning.hedge.estimator import (
     StepFits,
     choose_model,
+    evidence,
     power_fits,
     prediction_table,
     step_fits,
+    widen_bounds,
 )
 from invtraffic.learning.hedge.play import Play
 from invtraffic.learning.hedge.step_fit import INFORMATION, MISFIT, RATE, SPARE, STATUSES
@@ -23,10 +25,14 @@ from invtraffic.options.rates import RatesOptions
 # No estimate is surer than the arithmetic behind it.
 _ROUNDING = 1e-7
 _FEWEST_MOVES = 3.0
+# A deviance: high, as the chosen gain is the best of several.
+_RULED_OUT = 10.0
+_BOUNDS = ("rate_lower", "rate_upper", "decay_lower", "decay_upper")
 _STEP_NOTES = {
     "toward costlier routes": "went toward costlier routes, so their rates are negative",
     "equal losses": "had equal losses on all routes, so they show no rate",
     "unbounded": "ended on a single route, which a whole range of rates would explain",
+    "losses missing": "have a loss for fewer than two routes",
     "next step missing": "lead to a step that is missing",
 }
 
@@ -86,6 +92,9 @@ def estimate_rates(play: Play, options: RatesOptions) -> RatesResult:
     steps = step_fits(records, model.epsilon)
     fits, predicted = power_fits(records, steps, model)
     players, moves = _player_table(play, steps, fits, model), _step_table(play, steps, fits, model)
+    if options.gain is None and (fits["divergence"] > EXACT).any():
+        for gain in {0.0, 1.0} - {model.gain}:
+            players = _allow_for(Model(model.epsilon, gain), play, steps, fits, players)
     rates = moves if options.model == "step" else players
     estimated = len(rates.loc[rates["rate"].notna(), list(play.players)].drop_duplicates())
     return RatesResult(
@@ -129,13 +138,34 @@ def _player_table(play: Play, steps: StepFits, fits: pd.DataFrame, model: Model)
     # Shares too small to count as free still confirm a fit that is exact.
     shown = np.add.reduceat(~np.isnan(steps.estimates[:, RATE]), play.records.turns[:-1], dtype=int)
     freedom = np.where(fit["divergence"] <= EXACT, np.maximum(freedom, shown - 2), freedom)
+    even = np.minimum((fit["even_freedom"] - 2).clip(_FEWEST_MOVES), freedom)
     for name in ("rate", "decay"):
         jackknife, pooled = fit[f"{name}_jackknife"], fit[f"{name}_pooled"]
         moves = np.minimum(fit[f"{name}_moves"].clip(_FEWEST_MOVES), freedom)
-        even = np.minimum((fit["even_freedom"] - 2).clip(_FEWEST_MOVES), freedom)
         reach = np.maximum(_reach(jackknife, moves), _reach(pooled, even))
         columns |= _interval(name, fit[name], np.maximum(jackknife, pooled), reach, freedom)
+    limit = fit["divergence"] * (1 + _reach(1 / np.maximum(freedom, 1), even) ** 2)
+    bounds = np.column_stack([columns[name] for name in _BOUNDS])
+    widen_bounds(play.records, np.column_stack([fit["rate"], fit["decay"], limit]), model, bounds)
+    columns |= dict(zip(_BOUNDS, bounds.T, strict=True))
     return play.players.assign(**columns, divergence=fit["divergence"], epsilon=model.epsilon)
+
+
+def _allow_for(
+    rival: Model, play: Play, steps: StepFits, fits: pd.DataFrame, players: pd.DataFrame
+) -> pd.DataFrame:
+    """Widen the intervals of the players whose own moves do not rule out a rival gain.
+
+    Where losses follow the sampled shares, a higher gain and a higher rate predict alike.
+    """
+    rival_fits = power_fits(play.records, steps, rival)[0]
+    plausible = (fits["divergence"] > EXACT) & (evidence(fits, rival_fits) > -_RULED_OUT)
+    other = _player_table(play, steps, rival_fits.where(plausible), rival)
+    hulls = {
+        name: pick(players[name], other[name].fillna(players[name]))
+        for name, pick in zip(_BOUNDS, (np.minimum, np.maximum) * 2, strict=True)
+    }
+    return players.assign(**hulls)
 
 
 def _step_table(play: Play, steps: StepFits, fits: pd.DataFrame, model: Model) -> pd.DataFrame:

@@ -18,8 +18,15 @@ from invtraffic.learning.hedge.divergence import (
 )
 from invtraffic.learning.hedge.play import Records
 
-STATUSES = ("ok", "toward costlier routes", "equal losses", "unbounded", "next step missing")
-OK, COSTLIER, EQUAL, UNBOUNDED, MISSING = range(len(STATUSES))
+STATUSES = (
+    "ok",
+    "toward costlier routes",
+    "equal losses",
+    "unbounded",
+    "losses missing",
+    "next step missing",
+)
+OK, COSTLIER, EQUAL, UNBOUNDED, BLANK, MISSING = range(len(STATUSES))
 RATE, INFORMATION, MISFIT, SPARE = range(4)
 """Columns of an estimate: the last two are its divergence, and the shares left free to miss."""
 
@@ -53,6 +60,8 @@ def _fit_step(
     actual = records.share[there : 2 * there - here]
     spread, model = loss_spread(share, loss, epsilon), Model(epsilon, 1.0)
     if spread == 0:
+        if np.isnan(loss).sum() >= max(len(loss) - 1, 1):
+            return BLANK
         return EQUAL if epsilon > 0 or loss_spread(share, loss, 1.0) == 0 else UNBOUNDED
     if _is_extreme(share, loss, actual, epsilon):
         return UNBOUNDED

@@ -167,3 +167,30 @@ def test_periods_and_epsilon_travel_with_the_rates():
     again = simulate_hedge(fit_learning_rates(played, model="power"), horizon=12)
     assert again.epsilon == pytest.approx(0.1)
     pd.testing.assert_frame_equal(again.route_flows, played.route_flows, atol=1e-3)
+
+
+def congested_play(players, drivers, feedback, steps=40):
+    """Sampled shares of two routes that cost 1 and 4x, at the rate t^-0.7, which settles fast."""
+    random, share = np.random.default_rng(0), np.full((players, 2), 0.5)
+    shares, losses = [], []
+    for step in range(1, steps + 1):
+        shares.append(random.multinomial(drivers, share) / drivers)
+        losses.append([1, 0] + [0, 4] * (shares[-1] if feedback else share))
+        share = softmax(np.log(share) - step**-0.7 * losses[-1], axis=1)
+    return play_frame(shares, losses)
+
+
+@pytest.mark.parametrize(("feedback", "apart"), [(True, True), (True, False), (False, False)])
+def test_intervals_cover_the_decay_of_sampled_play_that_settles_fast(feedback, apart):
+    play = congested_play(100, 200, feedback)
+    tables = [table for _, table in play.groupby("player")] if apart else [play]
+    fits = pd.concat(fit_learning_rates(table).players for table in tables).dropna()
+    assert len(fits) > 0.6 * play["player"].nunique()
+    assert ((fits["decay_lower"] <= 0.7) & (fits["decay_upper"] >= 0.7)).mean() >= 0.9
+    if feedback and not apart:
+        assert fits["decay"].median() == pytest.approx(0.7, abs=0.25)
+
+
+def test_blank_losses_are_not_called_equal():
+    play = play_frame([[0.5, 0.5], [0.4, 0.6], [0.3, 0.7]], [[np.nan, 1], [2, 1], [2, 1]])
+    assert fit_learning_rates(play).rates["status"].tolist() == ["losses missing", "ok"]
