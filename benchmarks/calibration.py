@@ -17,8 +17,8 @@ from invtraffic import fit_latency, place_sensors, read_game, simulate_counts, s
 from invtraffic.core.families import BPR
 from invtraffic.core.game import Game
 from invtraffic.equilibrium.engine import Engine
-from invtraffic.equilibrium.route_split import RouteSplit
-from invtraffic.equilibrium.tied_routes import choice_costs
+from invtraffic.equilibrium.splits.route_split import RouteSplit
+from invtraffic.equilibrium.splits.tied_routes import choice_costs
 
 
 def rms(values: np.ndarray) -> float:

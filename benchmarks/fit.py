@@ -23,10 +23,10 @@ from invtraffic.core.family import Family
 from invtraffic.core.game import Game
 from invtraffic.core.latency import Term
 from invtraffic.equilibrium.engine import Engine
-from invtraffic.estimation.bilevel import fit_bilevel
 from invtraffic.estimation.fit_result import FitResult
-from invtraffic.estimation.parameters import times_at
-from invtraffic.estimation.problem import pose
+from invtraffic.estimation.objective.parameters import times_at
+from invtraffic.estimation.objective.problem import pose
+from invtraffic.estimation.search.bilevel import fit_bilevel
 from invtraffic.options.fit import FitOptions
 
 TRUTH = (0.6, 2.5)

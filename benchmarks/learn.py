@@ -18,7 +18,7 @@ from invtraffic.core.families import BPR
 from invtraffic.core.game import Game
 from invtraffic.equilibrium.engine import Engine
 from invtraffic.formulations.wardrop import solve_flows
-from invtraffic.io.states import read_states
+from invtraffic.io.learning.states import read_states
 from invtraffic.options.learn import LearnOptions
 
 TRUE_STATE = "alpha={},beta={}".format(*TRUTH)

@@ -26,10 +26,10 @@ from invtraffic import (
 from invtraffic.core.families import BPR, polynomial
 from invtraffic.core.game import Game
 from invtraffic.equilibrium.engine import Engine
-from invtraffic.estimation.counted_flows import counted_flows
-from invtraffic.estimation.cutting_planes import Gaps, least_gap
-from invtraffic.estimation.pareto_result import ParetoResult
-from invtraffic.estimation.problem import pose
+from invtraffic.estimation.imputation.counted_flows import counted_flows
+from invtraffic.estimation.imputation.cutting_planes import Gaps, least_gap
+from invtraffic.estimation.imputation.pareto_result import ParetoResult
+from invtraffic.estimation.objective.problem import pose
 from invtraffic.formulations import HighsSolver, Solver, inverse_vi_model, weighted_sum_model
 from invtraffic.formulations.wardrop import solve_flows
 from invtraffic.options.fit import FitOptions

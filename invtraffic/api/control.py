@@ -13,7 +13,7 @@ from invtraffic.control.routing.planner import Planner
 from invtraffic.control.routing.result import ControlResult, control_game
 from invtraffic.core.arrays import Floats
 from invtraffic.core.game import Game
-from invtraffic.io.pair_tables import pair_shares, read_share_table
+from invtraffic.io.learning.pair_tables import pair_shares, read_share_table
 from invtraffic.io.period_tables import rows_of_period
 from invtraffic.io.scenario import resolve
 from invtraffic.learning.hedge.populations import pair_table

@@ -7,7 +7,7 @@ from invtraffic.api.source import load_game
 from invtraffic.api.verb import verb
 from invtraffic.estimation.calibration import calibrate
 from invtraffic.estimation.fit_result import FitResult
-from invtraffic.estimation.problem import pose
+from invtraffic.estimation.objective.problem import pose
 from invtraffic.options.fit import FitOptions
 
 

@@ -10,8 +10,8 @@ from invtraffic.api.source import load_game
 from invtraffic.api.verb import verb
 from invtraffic.core.errors import InputError, SolveError
 from invtraffic.io.counts import read_counts
-from invtraffic.io.learning_model import read_experiment, read_recorded_model
-from invtraffic.io.recorded_days import recorded_days
+from invtraffic.io.learning.model import read_experiment, read_recorded_model
+from invtraffic.io.learning.recorded_days import recorded_days
 from invtraffic.io.scenario import resolve
 from invtraffic.learning.bayes.history import link_table
 from invtraffic.learning.bayes.recorded import Tracker, replay

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 from invtraffic.api.source import load_game
 from invtraffic.api.verb import verb
-from invtraffic.estimation.pareto_result import ParetoResult
-from invtraffic.estimation.problem import pose
+from invtraffic.estimation.imputation.pareto_result import ParetoResult
+from invtraffic.estimation.objective.problem import pose
 from invtraffic.io.scenario import resolve
 from invtraffic.options.pareto import ParetoOptions
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 def trace_pareto(source: Any, options: ParetoOptions) -> ParetoResult:
     """Trace the trade-off between being an equilibrium and agreeing with the counts."""
     problem = pose(load_game(source, options, counts=options.counts), options)
-    from invtraffic.estimation.weighted_sum import trace
+    from invtraffic.estimation.imputation.weighted_sum import trace
 
     return trace(problem, options)
 
@@ -29,8 +29,8 @@ def road_problem(source: Any, **options: Any) -> "Imputation":
     It has a variable for each period, origin and link, so it suits small networks. The options
     are those of `trace_pareto`, and so is the sd of counts that give none.
     """
-    from invtraffic.estimation.bilevel import fit_bilevel
-    from invtraffic.estimation.road_program import node_link_imputation
+    from invtraffic.estimation.imputation.road_program import node_link_imputation
+    from invtraffic.estimation.search.bilevel import fit_bilevel
 
     data, values = resolve(source, ParetoOptions, "pareto")
     parsed = ParetoOptions.parse(values | options)

@@ -12,8 +12,8 @@ from invtraffic.api.verb import verb
 from invtraffic.core.errors import InputError
 from invtraffic.core.result import Result
 from invtraffic.io.handover import handed_table, unpack_result
-from invtraffic.io.play import read_play
-from invtraffic.io.route_table import read_route_table
+from invtraffic.io.learning.play import read_play
+from invtraffic.io.learning.route_table import read_route_table
 from invtraffic.learning.hedge.rates import RatesResult, estimate_rates
 from invtraffic.options.game import GameOptions
 from invtraffic.options.rates import RatesOptions

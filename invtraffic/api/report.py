@@ -10,7 +10,7 @@ from invtraffic.core.errors import InputError, SolveError, suggest
 from invtraffic.core.result import Result
 from invtraffic.io.result_folder import StoredResult, add_files, holds_result
 from invtraffic.io.scenario import Scenario, scenario_chain
-from invtraffic.io.staging import lies_in
+from invtraffic.io.write.staging import lies_in
 from invtraffic.options.verbs import VERBS
 from invtraffic.report.contents import Contents
 from invtraffic.report.page import SIGNATURE, Report

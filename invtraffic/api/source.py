@@ -7,14 +7,14 @@ from typing import Any
 from invtraffic.core.errors import InputError
 from invtraffic.core.game import Game
 from invtraffic.core.result import Result
-from invtraffic.io.assemble import assemble, revise
-from invtraffic.io.export import export
-from invtraffic.io.folder import find_source
-from invtraffic.io.graph import graph_source
-from invtraffic.io.published import PREFIX, download
+from invtraffic.io.game.assemble import assemble, revise
+from invtraffic.io.game.folder import find_source
+from invtraffic.io.game.graph import graph_source
+from invtraffic.io.game.published import PREFIX, download
+from invtraffic.io.game.sources import Source
 from invtraffic.io.scenario import resolve
-from invtraffic.io.sources import Source
-from invtraffic.io.write_table import write_workbook
+from invtraffic.io.write.export import export
+from invtraffic.io.write.table import write_workbook
 from invtraffic.options.game import GameOptions
 
 

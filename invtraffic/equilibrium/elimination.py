@@ -66,7 +66,8 @@ def eliminate(
 
     later_starts = np.zeros(count + 1, np.int64)
     later = np.empty(degree.sum(), np.int32)
-    for rank, node in enumerate(order):
+    for rank in range(count):
+        node = order[rank]
         later_starts[rank + 1] = later_starts[rank] + degree[node]
         for position in range(degree[node]):
             later[later_starts[rank] + position] = pool[first[node] + position]

@@ -12,9 +12,15 @@ from invtraffic.core.executor import Executor
 from invtraffic.core.game import Game
 from invtraffic.core.result import Result
 from invtraffic.equilibrium.assignment import Assignment, assess
-from invtraffic.equilibrium.breakdown import Breakdown, Request, break_down, class_pce, skim_zones
 from invtraffic.equilibrium.engine import Engine
 from invtraffic.equilibrium.shortest_paths import ShortestPaths
+from invtraffic.equilibrium.splits.breakdown import (
+    Breakdown,
+    Request,
+    break_down,
+    class_pce,
+    skim_zones,
+)
 from invtraffic.options.solve import SolveOptions
 
 Tolls = Mapping[str, Floats] | None

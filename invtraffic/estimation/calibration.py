@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 
 from invtraffic.core.executor import Executor
-from invtraffic.estimation.assessment import error_figures
-from invtraffic.estimation.fit_result import FitResult
-from invtraffic.estimation.methods import fit
-from invtraffic.estimation.problem import Problem
-from invtraffic.estimation.stations import shared_stations
-from invtraffic.estimation.statistics import geh, screenline_table, statistics_table
-from invtraffic.estimation.validation import (
+from invtraffic.estimation.assessment.judge import error_figures
+from invtraffic.estimation.assessment.stations import shared_stations
+from invtraffic.estimation.assessment.statistics import geh, screenline_table, statistics_table
+from invtraffic.estimation.assessment.validation import (
     comparison_table,
     held_out_values,
     make_folds,
     rival_problems,
 )
+from invtraffic.estimation.fit_result import FitResult
+from invtraffic.estimation.methods import fit
+from invtraffic.estimation.objective.problem import Problem
 from invtraffic.options.fit import FitOptions
 
 

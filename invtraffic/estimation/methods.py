@@ -7,12 +7,12 @@ import numpy as np
 
 from invtraffic.core.errors import InputError
 from invtraffic.core.executor import Executor
-from invtraffic.estimation.adjust_demand import fit_with_demand
-from invtraffic.estimation.assessment import build_result
-from invtraffic.estimation.bilevel import fit_bilevel
+from invtraffic.estimation.assessment.judge import build_result
+from invtraffic.estimation.demand.adjust import fit_with_demand
 from invtraffic.estimation.fit_result import FitResult
-from invtraffic.estimation.measurements import COUNT, TIME_AT_LOAD
-from invtraffic.estimation.problem import Estimate, Problem
+from invtraffic.estimation.objective.measurements import COUNT, TIME_AT_LOAD
+from invtraffic.estimation.objective.problem import Estimate, Problem
+from invtraffic.estimation.search.bilevel import fit_bilevel
 from invtraffic.options.fit import FitOptions
 from invtraffic.options.schema import flag
 
@@ -25,7 +25,7 @@ _OWN_OPTIONS = {
 def fit(problem: Problem, options: FitOptions, executor: Executor) -> FitResult:
     start = perf_counter()
     if options.monotone and options.method == "inverse-vi":
-        from invtraffic.estimation.inverse_vi import with_signs_free
+        from invtraffic.estimation.imputation.inverse_vi import with_signs_free
 
         problem = with_signs_free(problem)
     found = estimate(problem, options, executor)
@@ -49,11 +49,11 @@ def estimate(problem: Problem, options: FitOptions, executor: Executor | None = 
             "regression fits from flows and travel times alone."
         )
     if options.method == "inverse-vi":
-        from invtraffic.estimation.inverse_vi import fit_inverse_vi
+        from invtraffic.estimation.imputation.inverse_vi import fit_inverse_vi
 
         return fit_inverse_vi(problem, options)
     if options.method == "weighted-sum":
-        from invtraffic.estimation.weighted_sum import fit_weighted_sum
+        from invtraffic.estimation.imputation.weighted_sum import fit_weighted_sum
 
         return fit_weighted_sum(problem, options)
     return fit_bilevel(problem, executor=executor)

@@ -12,7 +12,7 @@ from invtraffic.core.executor import Executor
 from invtraffic.core.game import Game
 from invtraffic.core.result import Result
 from invtraffic.equilibrium.assignment import Assignment
-from invtraffic.estimation.model import Equilibria, counted_vehicles
+from invtraffic.estimation.objective.model import Equilibria, counted_vehicles
 from invtraffic.options.observe import DEFAULT_SHARE, ObserveOptions
 
 MAX_ROWS = 10_000_000

@@ -12,19 +12,24 @@ from invtraffic.core.errors import InputError
 from invtraffic.core.executor import Executor
 from invtraffic.core.game import Game
 from invtraffic.core.result import Result
-from invtraffic.equilibrium.breakdown import class_pce
 from invtraffic.equilibrium.solution import unconverged
-from invtraffic.estimation.bilevel import fit_bilevel
+from invtraffic.equilibrium.splits.breakdown import class_pce
+from invtraffic.estimation.assessment.identification import identify
 from invtraffic.estimation.design import LEAST_GAIN, Outlook, best_sites, mean_gains
-from invtraffic.estimation.identification import identify
-from invtraffic.estimation.matching import matched
-from invtraffic.estimation.measurements import COUNT, Measurements, measure, point_measurements
-from invtraffic.estimation.model import Equilibria, Model
-from invtraffic.estimation.noise import USUAL_FLOOR, relative_sd
-from invtraffic.estimation.parameters import Parameterisation
-from invtraffic.estimation.problem import Problem
-from invtraffic.estimation.quadratic import gram
-from invtraffic.estimation.unknowns import parameterise
+from invtraffic.estimation.objective.matching import matched
+from invtraffic.estimation.objective.measurements import (
+    COUNT,
+    Measurements,
+    measure,
+    point_measurements,
+)
+from invtraffic.estimation.objective.model import Equilibria, Model
+from invtraffic.estimation.objective.noise import USUAL_FLOOR, relative_sd
+from invtraffic.estimation.objective.parameters import Parameterisation
+from invtraffic.estimation.objective.problem import Problem
+from invtraffic.estimation.objective.unknowns import parameterise
+from invtraffic.estimation.search.bilevel import fit_bilevel
+from invtraffic.estimation.search.quadratic import gram
 from invtraffic.options.fit import EstimationOptions
 from invtraffic.options.sensors import SensorsOptions
 

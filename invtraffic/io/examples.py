@@ -9,7 +9,7 @@ from pathlib import Path
 from invtraffic.core.errors import InputError, suggest
 from invtraffic.io.bundled import ROOT, example_files
 from invtraffic.io.scenario import Scenario, read_scenario, scenario_chain
-from invtraffic.io.staging import file_names
+from invtraffic.io.write.staging import file_names
 from invtraffic.options.verbs import VERBS
 
 

@@ -19,9 +19,9 @@ import pandas as pd
 
 from invtraffic.core.errors import InputError
 from invtraffic.core.result import NETWORK, Result
-from invtraffic.io.staging import SUMMARY, commit, complete, drafting, file_names, lies_in
-from invtraffic.io.write_gmns import write_gmns
-from invtraffic.io.write_table import has_formula, write_table, write_workbook
+from invtraffic.io.write.gmns import write_gmns
+from invtraffic.io.write.staging import SUMMARY, commit, complete, drafting, file_names, lies_in
+from invtraffic.io.write.table import has_formula, write_table, write_workbook
 from invtraffic.options.schema import recorded
 from invtraffic.version import __version__
 

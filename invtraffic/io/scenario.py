@@ -8,7 +8,7 @@ from typing import Any
 
 from invtraffic.core.errors import InputError, suggest
 from invtraffic.io.bundled import example_files
-from invtraffic.io.published import PREFIX
+from invtraffic.io.game.published import PREFIX
 from invtraffic.options.schema import Object, Options, is_file
 from invtraffic.options.verbs import VERBS
 

@@ -7,7 +7,7 @@ import pytest
 
 import invtraffic as it
 from invtraffic.io.bundled import ROOT, example_files
-from invtraffic.io.staging import file_names
+from invtraffic.io.write.staging import file_names
 
 
 @pytest.fixture(autouse=True)

@@ -14,8 +14,9 @@ from hypothesis import strategies as st
 import invtraffic
 from invtraffic import InputError, read_result, save_result
 from invtraffic.core.result import Result
-from invtraffic.io import result_folder, staging
+from invtraffic.io import result_folder
 from invtraffic.io.bundled import ROOT
+from invtraffic.io.write import staging
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

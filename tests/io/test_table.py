@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from invtraffic.core.errors import InputError
 from invtraffic.io import delimited
 from invtraffic.io.table import read_table
-from invtraffic.io.write_table import write_table
+from invtraffic.io.write.table import write_table
 
 
 def table_of(folder, text):

@@ -14,7 +14,7 @@ from scipy.sparse import csr_array
 
 from invtraffic.core.arrays import Floats, Indices
 from invtraffic.equilibrium.link_costs import Curves, arrange_curves
-from invtraffic.equilibrium.path_ranks import path_ranks
+from invtraffic.equilibrium.splits.path_ranks import path_ranks
 from invtraffic.learning.hedge.populations import Populations
 
 

@@ -13,8 +13,8 @@ from invtraffic.core.progress import stage
 from invtraffic.core.routes import RouteSet
 from invtraffic.equilibrium.assignment import Assignment
 from invtraffic.equilibrium.engine import Engine
-from invtraffic.equilibrium.path_ranks import path_ranks
 from invtraffic.equilibrium.shortest_paths import ShortestPaths
+from invtraffic.equilibrium.splits.path_ranks import path_ranks
 from invtraffic.formulations.least_revenue import RevenueProgram
 
 _CHEAPER = 1e-9

@@ -10,7 +10,7 @@ from invtraffic.core.routes import RouteSet
 from invtraffic.equilibrium.assignment import Assignment, Objective
 from invtraffic.equilibrium.engine import Engine
 from invtraffic.equilibrium.solution import unconverged
-from invtraffic.equilibrium.tied_routes import choice_costs, tied_routes, union
+from invtraffic.equilibrium.splits.tied_routes import choice_costs, tied_routes, union
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from invtraffic import InputError, game_from_frames, read_game, simulate_learning, solve_equilibrium
-from invtraffic.io.learning_model import read_experiment
+from invtraffic.io.learning.model import read_experiment
 from invtraffic.learning.bayes.diagnostics import Reference
 from invtraffic.options.learn import LearnOptions
 from tests import builders

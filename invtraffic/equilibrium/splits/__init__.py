@@ -1,0 +1,1 @@
+"""The most likely split of link flows among routes and classes."""

@@ -1,0 +1,1 @@
+"""How far to trust a fit: identification, intervals and held-out errors."""

@@ -1,0 +1,140 @@
+"""The tables of a fit, in the user's own ids."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from invtraffic.core.arrays import Floats
+from invtraffic.core.game import Game
+from invtraffic.equilibrium.assignment import Assignment
+from invtraffic.equilibrium.solution import link_table
+from invtraffic.equilibrium.splits.breakdown import class_pce
+from invtraffic.estimation.assessment.covariance import UNKNOWN, pools
+from invtraffic.estimation.assessment.intervals import Spread
+from invtraffic.estimation.objective.measurements import COUNT, Measurements
+from invtraffic.estimation.objective.model import counted_vehicles
+from invtraffic.estimation.objective.noise import error_scale, relative_sd
+from invtraffic.estimation.objective.parameters import Parameterisation, times_at
+from invtraffic.estimation.objective.problem import Problem
+
+_CURVE_POINTS = np.linspace(0.0, 1.0, 41)
+# Nothing closer to the model than this is suspect, however exact the rest. Times swing widely.
+_COUNT_LEEWAY, _TIME_LEEWAY = 0.1, 2.0
+
+
+def parameter_table(
+    parameters: Parameterisation, theta: Floats, spread: Spread, groups: pd.DataFrame
+) -> pd.DataFrame:
+    error = spread.covariance.std_error()
+    metric = parameters.metric(theta, groups["network_ratio_high"].to_numpy())
+    unknown = ~groups["identified"].to_numpy()[parameters.cells[0]]
+    error = np.where(unknown & (error * metric.diagonal() ** 0.5 > UNKNOWN / 10), np.inf, error)
+    if spread.method == "profile":
+        low, high = (spread.thetas[side::2].diagonal() for side in (0, 1))
+        if np.any((theta <= parameters.lower) | (theta >= parameters.upper)):
+            # The covariance allows trade-offs that the bounds rule out.
+            error = np.maximum(high - theta, theta - low) / spread.covariance.quantile
+    else:
+        low, high = spread.band(theta, error, spread.thetas)
+    return pd.DataFrame(parameters.labels, columns=["group", "name"]).assign(
+        estimate=theta,
+        std_error=spread.thetas.std(axis=0, ddof=1) if spread.method == "bootstrap" else error,
+        lower=np.clip(low, parameters.lower, theta),
+        upper=np.clip(high, theta, parameters.upper),
+    )
+
+
+def curve_table(
+    parameters: Parameterisation, theta: Floats, spread: Spread, groups: pd.DataFrame
+) -> pd.DataFrame:
+    """Time over free-flow time on each group's typical link; the time itself where that is 0."""
+    top = groups["network_ratio_high"].to_numpy()
+    ratios = np.where(top > 0, top, 1.0)[:, None] * _CURVE_POINTS
+    rows, loads = parameters.curve_points(ratios)
+    time = parameters.time_at(theta, rows, loads)
+    error = spread.covariance.std_error(parameters.gradient_at(theta, rows, loads))
+    others = [parameters.time_at(other, rows, loads) for other in spread.thetas]
+    low, high = spread.band(time, error, np.reshape(others, (-1, len(time))))
+    free_flow = parameters.held.free_flow_time[rows]
+    unit = np.where(free_flow > 0, free_flow, 1.0)
+    first, last = (groups[[name]].to_numpy() for name in ("ratio_low", "ratio_high"))
+    columns = {
+        "group": np.repeat(parameters.groups, ratios.shape[1]),
+        "flow_capacity_ratio": ratios.ravel(),
+        "time_ratio": time / unit,
+        "lower": np.maximum(low, 0.0) / unit,
+        "upper": high / unit,
+        "before": times_at(parameters.base, parameters.held.links[rows], loads) / unit,
+        "observed": ((first <= ratios) & (ratios <= last)).ravel(),
+    }
+    return pd.DataFrame(columns)
+
+
+def flow_table(
+    game: Game,
+    parameters: Parameterisation,
+    solved: Sequence[Assignment],
+    responses: Floats,
+    spread: Spread,
+) -> pd.DataFrame:
+    """The fitted equilibrium, with each link's group and a band for its flow."""
+    flow = np.array([period.flow for period in solved])
+    error = spread.covariance.std_error(responses.sum(axis=1))
+    if spread.flows.size:
+        low, high = spread.band(flow, error, spread.flows)
+    else:
+        low, high = (flow + side * spread.covariance.quantile * error for side in (-1, 1))
+    group = np.full(game.network.link_count, "", dtype=object)
+    group[parameters.held.links] = np.array(parameters.groups, dtype=object)[parameters.group_of]
+    table = link_table(game, dict(zip(game.demands, solved, strict=True)))
+    if game.network.latency.background.any() or np.any(class_pce(game) != 1):
+        table["volume"] = np.ravel([counted_vehicles(game, period) for period in solved])
+    return table.assign(
+        flow_lower=np.maximum(low, 0.0).ravel(),
+        flow_upper=high.ravel(),
+        group=np.tile(group, len(solved)),
+    )
+
+
+def residual_table(problem: Problem, modelled: Floats, before: Floats, sd: Floats) -> pd.DataFrame:
+    """A row for each row of the problem's data."""
+    data, given = problem.data, problem.counts.table
+    keys = [key for key in ("period", "day", "class") if (given[key] != "").any()]
+    table = given[[*keys, "link_id"]].take(data.source).reset_index(drop=True)
+    names = pd.array(["travel_time", "volume"], dtype="str")
+    return table.assign(
+        quantity=names.take((data.kind == COUNT).astype(int)),
+        observed=data.observed,
+        before=before,
+        modelled=modelled,
+        sd=sd,
+        residual=(modelled - data.observed) / sd,
+    )
+
+
+def suspect_table(data: Measurements, residuals: pd.DataFrame) -> pd.DataFrame:
+    """The rows that lie too far out for chance, judged by the spread of the bulk. Worst first."""
+    modelled, sd, size = (
+        residuals[name].abs().to_numpy() for name in ("modelled", "sd", "residual")
+    )
+    score = np.zeros(len(data))
+    for rows in pools(data):
+        busy = rows & (modelled >= np.median(modelled[rows]))
+        typical = error_scale(size[busy], robust=True)
+        given = not np.isnan(data.own_sd[rows.argmax()])
+        score[rows] = size[rows] / max(typical, 1.0 if given else 1e-3)
+    limit = max(np.sqrt(2 * np.log(len(data))) + 1, 4.0)
+    far = (score > limit) & np.where(
+        data.kind == COUNT,
+        size * sd > relative_sd(data, modelled, _COUNT_LEEWAY),
+        (data.observed > _TIME_LEEWAY * modelled) | (_TIME_LEEWAY * data.observed < modelled),
+    )
+    table = residuals[far].drop(columns="before").assign(score=score[far])
+    reason = np.select(
+        [table["observed"] == 0, table["modelled"] == 0, table["residual"] < 0],
+        ["zero where the model has traffic", "no modelled route uses it", "far above the model"],
+        "far below the model",
+    )
+    ordered = table.assign(reason=reason).sort_values("score", ascending=False, kind="stable")
+    return ordered.reset_index(drop=True)

@@ -1,0 +1,1 @@
+"""The joint estimate of curves and demand."""

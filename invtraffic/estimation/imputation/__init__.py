@@ -1,0 +1,1 @@
+"""The inverse VI, the weighted sum and its Pareto curve."""

@@ -1,0 +1,1 @@
+"""What is unknown, what is observed, and how the two are compared."""

@@ -1,0 +1,1 @@
+"""The bilevel estimator and its search."""

@@ -1,0 +1,143 @@
+"""The bilevel estimator: the curves whose equilibrium comes closest to the observations.
+
+Where no row needs an equilibrium, the same search is a regression of times on flows.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from invtraffic.core.arrays import Floats
+from invtraffic.core.executor import Executor, LocalExecutor
+from invtraffic.core.progress import Advance, stage
+from invtraffic.estimation.objective.matching import pull_toward
+from invtraffic.estimation.objective.measurements import Measurements, rebased
+from invtraffic.estimation.objective.model import Model, Point
+from invtraffic.estimation.objective.noise import modelled_sd
+from invtraffic.estimation.objective.parameters import FACTORS, HELD, Parameterisation, numbered
+from invtraffic.estimation.objective.problem import Estimate, Problem
+from invtraffic.estimation.search.descent import LOOSEST_GAP, PRECISE, Descent, sufficient_gap
+from invtraffic.estimation.search.starts import ROUGH_GAP, explored
+
+_MAX_ROUNDS = 8
+_LOOSE = 0.3**2
+_SETTLED = 0.15  # of an sd: modelled values that move less leave the noise model as it is
+_SPREAD = 0.5
+"""At a shrinkage of 1, the relative difference expected between a group's curve and the common."""
+
+
+def fit_bilevel(
+    problem: Problem,
+    start: Floats | None = None,
+    model: Model | None = None,
+    executor: Executor | None = None,
+) -> Estimate:
+    """Search from several curves, or from `start` alone. A given `model` lends its engines."""
+    model = replace(model or problem.model(), parameters=problem.parameters, data=problem.data)
+    executor = executor or LocalExecutor(problem.options.threads)
+    with stage("Fitting") as advance:
+        prior, common, held_sd = None, None, None
+        if (pooled := pooled_parameters(problem.parameters)) is not None:
+            shared = replace(model, parameters=pooled)
+            point, sd, _ = refined(shared, explored(shared, problem, executor), advance)
+            prior = shrinkage_prior(problem, shared, point)
+            # So many parameters would fit the noise, and their residuals would understate it.
+            if prior is not None and len(problem.parameters) > len(model.data) / 5:
+                held_sd = np.concatenate([sd, prior.own_sd])
+            common = spread_over_groups(problem.parameters, pooled, point.theta)
+        full = model if prior is None else replace(model, data=model.data.joined(prior))
+        theta = common if start is None else start
+        if theta is None:
+            point = explored(full, problem, executor)
+        else:
+            point = full.differentiated(full.at(theta, ROUGH_GAP))
+        point, sd, converged = refined(full, point, advance, held_sd)
+    method = "regression" if model.equilibria is None else "bilevel"
+    point = point if prior is None else model.adopted(point)
+    return Estimate(point.theta, method, converged, sd[: len(model.data)], model, point, prior)
+
+
+def refined(
+    model: Model, point: Point, advance: Advance, held_sd: Floats | None = None
+) -> tuple[Point, Floats, bool]:
+    """Alternate between modelling the noise and descending, until neither moves the other."""
+
+    def report(better: Point) -> bool:
+        advance(f"root mean square residual {_rms(better.modelled - model.data.observed):.4g}")
+        return False
+
+    gap = np.inf
+    loose = model.equilibria is not None and model.equilibria.gap > LOOSEST_GAP
+    tolerance = _LOOSE if loose else PRECISE
+    for _ in range(_MAX_ROUNDS):
+        if point.solved and sufficient_gap(model, point) < gap / 10:
+            # Losses can be compared closely only between equilibria that are solved alike.
+            gap = sufficient_gap(model, point)
+            point = model.differentiated(
+                replace(model.at(point.theta, gap), responses=point.responses)
+            )
+        before = point.modelled
+        sd = modelled_sd(model.data, before) if held_sd is None else held_sd
+        point, settled = minimise(Descent(model, sd, tolerance, gap, watch=report), point)
+        if held_sd is not None or _rms((point.modelled - before) / sd) < _SETTLED:
+            break
+    return point, sd, settled
+
+
+def minimise(descent: Descent, point: Point) -> tuple[Point, bool]:
+    """Descend, one group at a time where no row joins two of them."""
+    model = descent.model
+    parameters, data = model.parameters, model.data
+    if model.equilibria or len(parameters.groups) == 1:
+        return descent.run(point)
+    groups = parameters.group_of[data.point_rows][data.of_points.indices]
+    row_group = groups[data.of_points.indptr[:-1]]
+    if (groups != np.repeat(row_group, np.diff(data.of_points.indptr))).any():
+        return descent.run(point)
+    theta, settled = point.theta.copy(), True
+    order = np.argsort(row_group, kind="stable")
+    members = np.split(order, np.cumsum(np.bincount(row_group))[:-1])
+    for group, rows in enumerate(members):
+        own = parameters.cells[0] == group
+        if len(rows) and own.any():
+            alone = parameters.of_group(group)
+            part = Model(alone, rebased(data.select(rows), parameters, alone))
+            search = Descent(part, descent.sd[rows], descent.tolerance)
+            best, done = search.run(part.differentiated(part.at(theta[own])))
+            theta[own], settled = best.theta, settled and done
+    return model.differentiated(model.at(theta)), settled
+
+
+def pooled_parameters(parameters: Parameterisation) -> Parameterisation | None:
+    """One curve for all links, if there are several groups that can share one."""
+    free = (parameters.slots != HELD).all(axis=0)
+    free[: len(FACTORS)] = False
+    if len(parameters.groups) == 1 or not free.any():
+        return None
+    slots = parameters.slots[:, free]
+    lower, upper = parameters.lower[slots].min(axis=0), parameters.upper[slots].max(axis=0)
+    vectors = (np.median(parameters.start[slots], axis=0), lower, upper)
+    held, group_of = parameters.term(parameters.start), 0 * parameters.group_of
+    return Parameterisation(parameters.base, held, ("",), group_of, numbered(free[None]), *vectors)
+
+
+def spread_over_groups(
+    parameters: Parameterisation, pooled: Parameterisation, theta: Floats
+) -> Floats:
+    slots = pooled.slots[0, parameters.cells[1]]
+    spread = np.where(slots == HELD, parameters.start, theta[slots])
+    return np.clip(spread, parameters.lower, parameters.upper)
+
+
+def shrinkage_prior(problem: Problem, shared: Model, point: Point) -> Measurements | None:
+    strength = 1.0 if problem.options.shrinkage is None else problem.options.shrinkage
+    if not strength:
+        return None
+    reach = replace(shared, parameters=problem.parameters).reach(point)
+    reach = np.maximum(reach, min(reach.max(), 1.0) or 1.0)
+    latency, spread = shared.parameters.latency(point.theta), _SPREAD / np.sqrt(strength)
+    return pull_toward(problem.parameters, latency, reach, spread, problem.data)
+
+
+def _rms(values: Floats) -> float:
+    return float(np.sqrt(np.mean(values**2)))

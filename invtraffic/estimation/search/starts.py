@@ -1,0 +1,96 @@
+"""Rough searches from several curves, since the loss has kinks and local minima."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from invtraffic.core.arrays import Floats
+from invtraffic.core.executor import Executor
+from invtraffic.core.families import BPR
+from invtraffic.core.latency import Term
+from invtraffic.estimation.objective.matching import matched
+from invtraffic.estimation.objective.model import Model, Point
+from invtraffic.estimation.objective.noise import modelled_sd
+from invtraffic.estimation.objective.problem import Problem
+from invtraffic.estimation.search.descent import Descent
+
+ROUGH_GAP = 1e-5
+POOR_FIT = 0.25
+"""Residuals above this share of the observations are more than noise."""
+
+# BPR curves, as alpha and beta.
+_OTHER_STARTS = ((1.0, 2.0), (1.0, 6.0), (0.15, 4.0), (0.1, 1.5), (4.0, 4.0), (0.03, 7.0))
+_ROUGH = 1.0
+_SAME_CURVE = 0.03
+_SMALL_LINKS = 300
+_PLENTY = 30  # observations for each parameter
+
+
+@dataclass(frozen=True, eq=False)
+class _Rival:
+    """What a further search needs, and the minimum that it has to beat."""
+
+    problem: Problem
+    volumes: Sequence[Floats | None]
+    sd: Floats
+    theta: Floats
+    metric: Floats
+
+
+def explored(model: Model, problem: Problem, executor: Executor) -> Point:
+    """The best point found, differentiated."""
+    parameters = model.parameters
+    start = model.differentiated(model.at(parameters.start, ROUGH_GAP))
+    sd = modelled_sd(model.data, start.modelled, pilot=True)
+    descent = Descent(model, sd, _ROUGH, ROUGH_GAP)
+    first = descent.run(start)[0]
+    count = problem.options.starts or _start_count(model, problem, first)
+    if count == 1:
+        return first
+    options = replace(problem.options, threads=1, scheduler=None, counts=None)
+    rival = _Rival(
+        replace(problem, parameters=parameters, data=model.data, options=options),
+        model.equilibria.volumes if model.equilibria else (),
+        sd,
+        first.theta,
+        parameters.metric(first.theta, model.reach(first)),
+    )
+    others = executor.map(_search, rival, _shapes(count - 1, options.seed), "Trying other starts")
+    cost, theta = min(others, key=lambda found: found[0])
+    return model.differentiated(model.at(theta, ROUGH_GAP)) if cost < descent.cost(first) else first
+
+
+def _start_count(model: Model, problem: Problem, first: Point) -> int:
+    """Many observations that are fitted well leave no room for a better minimum far away."""
+    observed, parameters = model.data.observed, model.parameters
+    small = problem.game.network.link_count <= _SMALL_LINKS
+    if np.count_nonzero(observed) < _PLENTY * len(first.theta):
+        return 1 + len(_OTHER_STARTS) if small else 3
+    poor = np.linalg.norm(first.modelled - observed) > POOR_FIT * np.linalg.norm(observed)
+    stuck = parameters.at_bounds(first.theta).any() or not abs(first.jacobian).sum() > 0
+    return 3 if first.solved and (poor or small or stuck) else 1
+
+
+def _shapes(count: int, seed: int) -> list[tuple[float, float]]:
+    """The usual starts, then random ones."""
+    draws = np.random.default_rng(seed).uniform((-4, 1), (2, 9), (count, 2)).tolist()
+    return [*_OTHER_STARTS, *((float(np.exp(alpha)), beta) for alpha, beta in draws)][:count]
+
+
+def _search(rival: _Rival, shape: tuple[float, float]) -> tuple[float, Floats]:
+    """The cost and theta reached. A search that joins the known minimum ends, at infinite cost."""
+
+    def is_known(point: Point) -> bool:
+        step = point.theta - rival.theta
+        return bool(step @ rival.metric @ step < _SAME_CURVE**2)
+
+    model = rival.problem.model()
+    if model.equilibria is not None:
+        model.equilibria.volumes = rival.volumes
+    parameters, held = model.parameters, model.parameters.held
+    curve = Term.of(BPR, held.links, held.free_flow_time, held.capacity, shape)
+    theta = matched(parameters, parameters.base.overridden([curve]))
+    descent = Descent(model, rival.sd, _ROUGH, ROUGH_GAP, watch=is_known)
+    point = descent.run(model.differentiated(model.at(theta, ROUGH_GAP)))[0]
+    return np.inf if is_known(point) else descent.cost(point), point.theta

@@ -1,0 +1,1 @@
+"""The tables that `learn`, `hedge`, `rates` and `control` read."""
