@@ -53,7 +53,7 @@ def verb(
                 result = replace(
                     result,
                     verb=name,
-                    source=str(recorded(source)),
+                    source=_source_name(source),
                     seconds=perf_counter() - start,
                     options=options.record(),
                     problems=tuple(result.problems) or problems,
@@ -80,6 +80,15 @@ def verb(
         return function
 
     return decorate
+
+
+def _source_name(source: Any) -> str:
+    """A result in memory is named by where it came from, as in `city > fit`."""
+    if isinstance(source, StoredResult):
+        return str(source.folder)
+    if isinstance(source, Result):
+        return f"{source.source} > {source.verb}"
+    return str(recorded(source))
 
 
 def _notes(result: Result, reused: int) -> tuple[str, ...]:

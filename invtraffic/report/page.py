@@ -45,7 +45,7 @@ class Report:
             signature=SIGNATURE,
             summary=contents.summary,
             title=verdict.title(contents),
-            source=label(PurePath(contents.get("source")).name or contents.get("source"), 80),
+            source=_source(contents),
             answer=verdict.answer(contents),
             verdict=verdict.verdict(contents),
             headline=contents.summary["folder"]["headline"],
@@ -78,6 +78,12 @@ def _embedded(chart: Chart) -> dict[str, str]:
     """As an image, so that nothing in a figure can touch the page."""
     image = "data:image/svg+xml;base64," + b64encode(chart.to_bytes("svg")).decode()
     return {"title": chart.title, "caption": chart.caption.strip(), "image": image}
+
+
+def _source(contents: Contents) -> str:
+    """A game or frame in memory is recorded as its type, such as `<Game>`, which names nothing."""
+    source = contents.get("source")
+    return "" if source.startswith("<") else label(PurePath(source).name or source, 80)
 
 
 def _limit(contents: Contents) -> str:

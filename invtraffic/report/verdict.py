@@ -22,6 +22,7 @@ _TITLES = {
 _FEW_PARAMETERS, _FEW_SENSORS = 3, 5
 _FIT_ERRORS = {"count_rmse": "counts", "time_error": "travel times"}
 _WORSE, _NEGLIGIBLE = 1.05, 1e-3
+_POOR_PERCENT_RMSE = 20
 
 
 @dataclass(frozen=True)
@@ -63,8 +64,11 @@ def _cautions(contents: Contents) -> Iterator[str]:
         ("groups", "identified", "groups are not identified by the data"),
         ("pareto", "converged", "weights did not converge"),
     ):
-        if contents.has(table, column) and not (flags := contents.table(table)[column]).all():
-            yield f"{(~flags).sum():,} of {len(flags):,} {trouble}."
+        if contents.has(table, column) and contents.sizes[table] > 1:
+            flags = contents.table(table)[column]
+            if not flags.all():
+                yield f"{(~flags).sum():,} of {len(flags):,} {trouble}."
+    yield from _poor_match(contents)
     for key, data in _FIT_ERRORS.items():
         if _error_rose(contents, key):
             yield f"The network's own curves match the {data} better than the fitted ones."
@@ -77,6 +81,20 @@ def _cautions(contents: Contents) -> Iterator[str]:
         yield "Play has not settled yet, so the last step is no equilibrium."
     if contents.get("complete_learning") is False:
         yield "Learning is incomplete: the last loads are not those of full information."
+
+
+def _poor_match(contents: Contents) -> Iterator[str]:
+    """A curve can be identified by counts that the model then fails to reproduce."""
+    if not contents.has("statistics", "percent_rmse", "r_squared"):
+        return
+    rows = contents.table("statistics").query("quantity == 'volume' and grouping == 'all'")
+    poor = rows[(rows["stage"] != "before") & (rows["r_squared"] < 0)]
+    for row in poor[poor["percent_rmse"] > _POOR_PERCENT_RMSE].head(1).itertuples():
+        which = "the counts" if row.stage == "modelled" else "held-out counts"
+        yield (
+            f"The model misses {which} by {row.percent_rmse:.0f}% (%RMSE), "
+            "which is more than their own mean would."
+        )
 
 
 def _error_rose(contents: Contents, key: str) -> bool:
@@ -132,7 +150,18 @@ def _fit(contents: Contents) -> str:
 
 def _pareto(contents: Contents) -> str:
     best = contents.get("recommended_w_obs")
-    return "" if best is None else f"The recommended weight on the data is {best:g}."
+    if best is None:
+        return ""
+    points = contents.table("pareto").set_index("w_obs")
+    sentence = f"The recommended weight on the data is {best:g}."
+    if not {0, best} <= set(points.index):
+        return sentence
+    before, after = points.loc[[0, best], "r_obs"]
+    if after >= (1 - _NEGLIGIBLE) * before:
+        return f"{sentence} It fits the data no better than an equilibrium does."
+    gap = points.loc[best].get("relative_gap", math.nan)
+    price = "" if math.isnan(gap) else f", for a relative gap of {number(gap, 2)}"
+    return f"{sentence} It removes {1 - after / before:.1%} of the equilibrium's misfit{price}."
 
 
 def _sensors(contents: Contents) -> str:

@@ -82,6 +82,7 @@ KINDS = {
         lambda: it.solve_control("pigou", share=0.5, horizon=20, sweep=[0, 0.5, 1]),
         f"{_CONTROL} sweep sweep-steps",
     ),
+    "many-routes": (lambda: it.solve_control("highway", share=0.3, horizon=10), _CONTROL),
     "tolls": (
         lambda: it.design_tolls("highway", method="min-revenue"),
         "savings tolls congestion map-tolls map-congestion map-flows",

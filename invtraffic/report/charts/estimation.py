@@ -13,6 +13,7 @@ from invtraffic.report.text import counted
 
 RATIO, TIME_RATIO = "Flow / capacity", "Travel time / free-flow time"
 _MOST_CURVES = 200
+_STEEP = 100
 _MOST_DOTS = 20_000
 _QUANTITIES = {
     "volume": ("counts", "Modelled against counted flows", "Counted flow", "Modelled flow"),
@@ -83,7 +84,10 @@ def _limit_height(axes: Axes, curves: pd.DataFrame, upper: pd.Series) -> None:
         fitted = curves.iloc[:, 0].max()
         top = np.nanmin([2 * fitted, np.nanmax([values.max(), upper.max()])])
         margin = 0.05 * (top - values.min()) or 0.05
-        axes.set_ylim(values.min() - margin, top + margin)
+        if fitted > _STEEP * values.min() > 0 and style.logarithmic(axes, "y"):
+            axes.set_ylim(values.min() / 1.5, top * 1.5)
+        else:
+            axes.set_ylim(values.min() - margin, top + margin)
 
 
 def _allowed_curves(bands: pd.DataFrame) -> Chart:

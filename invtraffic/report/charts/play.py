@@ -31,7 +31,7 @@ def charts(contents: Contents) -> Iterator[tuple[str, Chart]]:
 def _simulation_charts(contents: Contents) -> Iterator[tuple[str, Chart]]:
     steps = over_periods(contents.table("steps"))
     yield "costs", _costs(contents, steps)
-    if contents.sizes["routes"] <= _MOST_ROUTES and contents.has("route_flows"):
+    if contents.has("route_flows") and not contents.is_huge("route_flows"):
         yield from _route_flows(contents)
     if "potential_gap" in steps and (steps["potential_gap"] > 0).any():
         caption = "It falls to zero as play approaches the equilibrium."
@@ -57,14 +57,15 @@ def _simulation_charts(contents: Contents) -> Iterator[tuple[str, Chart]]:
 
 
 def _route_flows(contents: Contents) -> Iterator[tuple[str, Chart]]:
-    flows = contents.table("route_flows")
-    flows = flows.assign(
-        route="Route " + flows["route_id"], total=flows["selfish"] + flows["controlled"]
-    )
+    flows, caption = contents.table("route_flows"), ""
+    flows = flows.assign(total=flows["selfish"] + flows["controlled"])
+    if contents.sizes["routes"] > _MOST_ROUTES:
+        flows, caption = _most_moving_pair(flows, contents.table("routes"))
+    flows = flows.assign(route="Route " + flows["route_id"])
     controlled = {"controlled": "Controlled flows", "selfish": "Selfish flows"}
     titles = (controlled if contents.verb == "control" else {}) | {"total": "Total flows"}
     for column, title in titles.items():
-        figure, axes = style.chart(title, "Step", "Flow on each route")
+        figure, axes = style.chart(title, "Step", "Flow on each route", caption)
         style.lines(axes, by_step(flows, "route", column)[0])
         if column == "total" and (optimum := _optimal_route_flows(contents)):
             for flow, colour in zip(optimum, COLOURS, strict=False):
@@ -72,6 +73,22 @@ def _route_flows(contents: Contents) -> Iterator[tuple[str, Chart]]:
             figure.caption = "Dotted: each route's flow at the system optimum."
         style.legend(axes)
         yield f"{column}-flows", figure
+
+
+def _most_moving_pair(flows: pd.DataFrame, routes: pd.DataFrame) -> tuple[pd.DataFrame, str]:
+    """The rows of one OD pair's busiest routes, and a caption that names the pair."""
+    keys = [key for key in ("period", "route_id") if key in flows and key in routes]
+    ranges = flows.groupby(keys, sort=False)["total"].agg(["min", "max"]).reset_index()
+    routes = routes.merge(ranges, on=keys)
+    mover = routes.loc[(routes["max"] - routes["min"]).fillna(0).idxmax()]
+    pair = mover.filter(["period", "class", "o_zone_id", "d_zone_id"]).to_dict()
+    own = _rows_of(pair, routes)
+    busiest = own.nlargest(len(COLOURS), "max")
+    caption = f"From {label(pair['o_zone_id'])} to {label(pair['d_zone_id'])}"
+    caption += f" in period {label(pair['period'])}" if "period" in pair else ""
+    caption += ", the pair whose flows move most."
+    caption += f" The busiest {len(busiest)} of {len(own):,} routes." * (len(busiest) < len(own))
+    return flows.merge(busiest[keys], on=keys), caption
 
 
 def _optimal_route_flows(contents: Contents) -> list[float]:

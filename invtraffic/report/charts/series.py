@@ -14,11 +14,12 @@ def by_step(table: pd.DataFrame, item: str, value: str) -> tuple[pd.DataFrame, s
         names = pd.Index([f"{period}: {name}" for period, name in names])
     else:
         codes, names = pd.factorize(table[item])
-    chosen = spaced(len(names), _MOST_LINES)
     rows = table[["step", value]].assign(code=codes)
+    by_height = rows.groupby("code")[value].max().sort_values(kind="stable", na_position="first")
+    chosen = by_height.index[spaced(len(names), _MOST_LINES)]
     wide = rows[rows["code"].isin(chosen)].groupby(["step", "code"])[value].first().unstack()
-    sample = f" A sample of {len(chosen)} is drawn." * (len(chosen) < len(names))
-    return wide.set_axis(names[wide.columns], axis=1), sample
+    sample = f" {len(chosen)} of {len(names):,} are drawn, from the lowest to the highest."
+    return wide.set_axis(names[wide.columns], axis=1), sample * (len(chosen) < len(names))
 
 
 def over_periods(steps: pd.DataFrame) -> pd.DataFrame:
