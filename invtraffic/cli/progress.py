@@ -35,7 +35,7 @@ class _Stage:
         self.status = status
 
     def __str__(self) -> str:
-        count = f" {self.done}/{self.steps}" if self.steps else ""
+        count = f" {self.done}/{self.steps}" if (self.steps or 0) > 1 else ""
         return f"{self.title}{count}{': ' if self.status else ''}{self.status}"
 
 

@@ -49,19 +49,22 @@ class TollsResult(Result):
     relative_gap: float
 
     def headline(self) -> dict[str, str]:
-        return {
+        lines = {
             "Tolls": f"{self.method}, on {self.tolled_links:,} links",
             "Total cost": f"{self.total_cost:,.10g}",
             "Without tolls": f"{self.equilibrium_cost:,.10g}",
             "System optimum": f"{self.optimum_cost:,.10g}",
             "Revenue": f"{self.revenue:,.8g}",
-            "Revenue of marginal tolls": f"{self.marginal_revenue:,.8g}",
         }
+        if self.method != "marginal":
+            lines["Revenue of marginal tolls"] = f"{self.marginal_revenue:,.8g}"
+        return lines
 
     def preview(self) -> pd.DataFrame:
         """The highest tolls."""
-        highest = self.links[self.links["toll"] > 0].nlargest(8, "toll").sort_index()
-        return highest.drop(columns=["travel_time", "flow_capacity_ratio"])
+        highest = self.links[self.links["toll"] > 0].nlargest(8, "toll")
+        repeated = ["marginal_toll"] if self.method == "marginal" else []
+        return highest.drop(columns=["travel_time", "flow_capacity_ratio", *repeated])
 
     def handover(self) -> dict[str, str]:
         return {"tolls": "links"}

@@ -45,8 +45,9 @@ _SAME_IN_ALL_STATES = ("length", "free_speed", "toll", "background_flow")
 def read_states(game: Game, options: LearnOptions) -> States:
     network = game.network
     if (options.states is None) == (options.grid is None):
+        fault = "There are no states" if options.grid is None else "The states are given twice"
         raise InputError(
-            "Give the states in one way: as a table with --states FILE, or as a grid such as "
+            f"{fault}. Give either a table with --states FILE, or a grid such as "
             "--grid alpha=0.1:0.5:5,beta=2,4."
         )
     if options.grid is None:

@@ -12,6 +12,7 @@ from invtraffic.learning.bayes.strategy import OwnRouter
 Finding = tuple[str, str]
 """yes, no or unknown, and why."""
 
+_ONLY_AT_ZERO = "It holds at the other flows tested. Any BPR power above 1 does this."
 _PROBED_STATES = 8
 _HALVINGS = 45
 _FLAT = 1e-30
@@ -28,6 +29,11 @@ def check_assumptions(experiment: Experiment, loads: list[Floats]) -> pd.DataFra
     }
     rows = [(name, *finding) for name, finding in findings.items()]
     return pd.DataFrame(rows, columns=["assumption", "holds", "detail"])
+
+
+def only_at_zero(assumptions: pd.DataFrame) -> pd.Series:
+    """The rows that fail only on an empty link, which is no cause for a warning."""
+    return assumptions["detail"].str.endswith(_ONLY_AT_ZERO)
 
 
 def _full_prior(experiment: Experiment) -> Finding:
@@ -84,7 +90,7 @@ def _jumps(experiment: Experiment, router: OwnRouter, end: Floats) -> bool:
 
 def _strictly_convex(experiment: Experiment) -> Finding:
     states, capacity = experiment.model.states, experiment.model.game.network.capacity
-    for flow in (capacity, 0 * capacity, capacity / 2, states.heaviest_flow):
+    for flow in (capacity, capacity / 2, states.heaviest_flow, 0 * capacity):
         with np.errstate(over="ignore", invalid="ignore"):
             slope, curvature = (states.mixture.times(flow, order) for order in (1, 2))
             faults = {
@@ -94,7 +100,8 @@ def _strictly_convex(experiment: Experiment) -> Finding:
         for text, wrong in faults.items():
             if wrong.any():
                 at = flow[wrong.any(axis=0).argmax()]
-                return "no", f"{text.format(_place(experiment, wrong))} at a flow of {at:g}."
+                detail = f"{text.format(_place(experiment, wrong))} at a flow of {at:g}."
+                return "no", detail if flow.any() else f"{detail} {_ONLY_AT_ZERO}"
     return "yes", "Latencies rise, and total costs are strictly convex, at the flows tested."
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from invtraffic.core.result import Result
+from invtraffic.learning.bayes.assumptions import only_at_zero
 from invtraffic.learning.bayes.history import History
 from invtraffic.learning.bayes.model import Model
 
@@ -133,6 +134,10 @@ class SimulatedLearning(BeliefResult):
 
     def headline(self) -> dict[str, str]:
         belief = self.steps["true_belief"].iloc[-1]
+        slight = set(self.assumptions["assumption"][only_at_zero(self.assumptions)])
+        broken = (
+            name + " at zero flow only" * (name in slight) for name in self.broken_assumptions
+        )
         lines = {
             "Learning": self._outcome(),
             "True state": f"{self.truth}, with belief {belief:.6g}",
@@ -140,7 +145,7 @@ class SimulatedLearning(BeliefResult):
             "information",
             "Relative gap": f"{self.relative_gap:.1e}, under the true latencies",
             "Fixed point": "Reached" if self.fixed_point else "Not reached",
-            "Assumptions broken": ", ".join(self.broken_assumptions) or "None",
+            "Assumptions broken": ", ".join(broken) or "None",
         }
         if self.replications is not None and self.complete_interval is not None:
             lower, upper = self.complete_interval

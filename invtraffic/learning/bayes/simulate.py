@@ -9,7 +9,7 @@ import pandas as pd
 from invtraffic.core.arrays import Floats
 from invtraffic.core.executor import Executor
 from invtraffic.core.progress import stage
-from invtraffic.learning.bayes.assumptions import check_assumptions
+from invtraffic.learning.bayes.assumptions import check_assumptions, only_at_zero
 from invtraffic.learning.bayes.diagnostics import (
     INDISTINGUISHABLE,
     Reference,
@@ -97,12 +97,13 @@ def _details(
     residual = strategy_residual(play)
     assumptions = check_assumptions(experiment, [flows, reference.flows.sum(axis=1)])
     broken = assumptions[assumptions["holds"] == "no"]
+    serious = broken[~only_at_zero(broken)]
     return fields | {
         "states": states,
         "count": history.count(),
         "assumptions": assumptions,
         "broken_assumptions": tuple(broken["assumption"]),
-        "notes": tuple(f"({row.assumption}) fails. {row.detail}" for row in broken.itertuples()),
+        "notes": tuple(f"({row.assumption}) fails. {row.detail}" for row in serious.itertuples()),
         "costs_learned": bool(wrong <= experiment.tolerance),
         "fixed_point": max(refuted, residual) <= experiment.tolerance,
         "distinguishable_belief": refuted,

@@ -25,6 +25,7 @@ from invtraffic.options.rates import RatesOptions
 # No estimate is surer than the arithmetic behind it.
 _ROUNDING = 1e-7
 _FEWEST_MOVES = 3.0
+_PREVIEW_ROWS = 12
 # A deviance: high, as the chosen gain is the best of several.
 _RULED_OUT = 10.0
 _BOUNDS = ("rate_lower", "rate_upper", "decay_lower", "decay_upper")
@@ -76,11 +77,13 @@ class RatesResult(Result):
             each = zip(scores["method"], scores["divergence"], strict=True)
             label = f"Divergence at horizon {scores['horizon'].iloc[0]}"
             lines[label] = ", ".join(f"{method} {value:.2g}" for method, value in each)
+        if len(self.rates) > _PREVIEW_ROWS:
+            lines["Rates"] = f"{len(self.rates):,}, of which the first {_PREVIEW_ROWS} are shown"
         return lines
 
     def preview(self) -> pd.DataFrame:
         hidden = ["rate_std_error", "decay_std_error", "epsilon"]
-        return self.rates.drop(columns=hidden, errors="ignore").head(12)
+        return self.rates.drop(columns=hidden, errors="ignore").head(_PREVIEW_ROWS)
 
     def handover(self) -> dict[str, str]:
         return {"rates": "rates"} | ({} if self.routes is None else {"routes": "routes"})

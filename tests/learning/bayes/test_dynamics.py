@@ -193,5 +193,12 @@ def test_broken_assumptions_are_named(options, broken):
 def test_bpr_breaks_a5_at_zero_flow_which_is_only_a_remark():
     result = city(steps=2)
     assert result.broken_assumptions == ("A5",)
-    assert "at a flow of 0" in result.notes[-1]
+    assert result.headline()["Assumptions broken"] == "A5 at zero flow only"
+    assert not any("A5" in note for note in result.notes)
     assert result.converged
+
+
+def test_a_constant_cost_breaks_a5_with_a_note():
+    result = three_links(steps=2, states=feared().assign(vdf_alpha=[1, 0]))
+    assert result.headline()["Assumptions broken"] == "A5"
+    assert "(A5) fails" in result.notes[-1]
