@@ -12,13 +12,16 @@ from invtraffic.io.scenario import read_scenario
 
 
 @pytest.mark.parametrize("name", example_files())
-def test_scenario_runs_by_name(name, cli, tmp_path, monkeypatch):
+def test_scenario_runs_by_name_and_yields_a_report(name, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    outcome = cli("run", name, "--out", "result")
+    outcome = cli("report", name, "--out", "result")
     assert outcome.status == 0, outcome.err
     result = invtraffic.read_result("result")
     assert result.converged
     assert result.verb == read_scenario(example_files()[name]).verb
+    html = (tmp_path / "result" / "report.html").read_text(encoding="utf-8")
+    assert 'class="answer"' in html
+    assert "<figure" in html or "<canvas" in html
 
 
 @pytest.mark.parametrize("name", example_files())
