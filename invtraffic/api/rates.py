@@ -14,7 +14,9 @@ from invtraffic.core.result import Result
 from invtraffic.io.handover import handed_table, unpack_result
 from invtraffic.io.learning.play import read_play
 from invtraffic.io.learning.route_table import read_route_table
+from invtraffic.io.period_tables import read_period_tolls
 from invtraffic.learning.hedge.rates import RatesResult, estimate_rates
+from invtraffic.learning.hedge.tables import toll_table
 from invtraffic.options.game import GameOptions
 from invtraffic.options.rates import RatesOptions
 
@@ -27,11 +29,12 @@ def fit_learning_rates(source: Any, options: RatesOptions) -> RatesResult:
     result = estimate_rates(read_play(_play_file(table), options.period), options)
     if table is source:
         return result
-    # The network and routes go along, so that the result is a SOURCE for `hedge` and `control`.
+    # The game goes along, so that the result is a SOURCE for `hedge` and `control`.
     network, tables = unpack_result(source)
     routes = pd.DataFrame(read_route_table(tables["routes"]).cells, dtype=str)
     game = load_game(network, GameOptions(period=options.period))
-    return replace(result, game=game, routes=routes)
+    tolls = toll_table(game, list(read_period_tolls(tables.get("tolls"), game).values()))
+    return replace(result, game=game, routes=routes, tolls=tolls)
 
 
 def _play_file(source: Any) -> Any:

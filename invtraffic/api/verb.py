@@ -24,6 +24,7 @@ Work = Callable[[Any, Any], Answer]
 
 _SOURCE = "A data folder, scenario file, example name, game, or an earlier result or its folder."
 _NOT_CONVERGED = "A solve stopped short of its tolerance."
+_UNTOLLED = "The source's tolls were left out: this command uses only its network."
 _RESUMED = "Resumed an interrupted run, whose finished tasks ({:,}) are not in the time taken."
 
 
@@ -46,6 +47,8 @@ def verb(
             values |= given
             values |= {key: handed_table(values[key], key) for key in files if key in values}
             options = schema.parse(values)
+            tolled = handed_table(source, "tolls") is not source
+            drops_tolls = tolled and not keep_results and "tolls" not in files
             inputs = _paths(data, *(getattr(options, key) for key in files))
             out = _checked_out(values.get("out"), work, inputs)
 
@@ -57,7 +60,7 @@ def verb(
                     seconds=perf_counter() - start,
                     options=options.record(),
                     problems=tuple(result.problems) or problems,
-                    notes=_notes(result, executor.reused),
+                    notes=_notes(result, executor.reused) + (_UNTOLLED,) * drops_tolls,
                 )
                 if out is not None:
                     save_result(result, out, inputs)

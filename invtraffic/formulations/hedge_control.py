@@ -57,6 +57,7 @@ def hedge_control_model(data: ControlData) -> Any:
     used = np.unique(data.routes.links)
     incidence = data.routes.incidence(network.link_count)[:, used]
     model = pyo.ConcreteModel("hedge_control")
+    model.dual = pyo.Suffix(direction=pyo.Suffix.IMPORT)
     with PauseGC():
         model.steps = pyo.Set(initialize=list(data.steps))
         model.routes = pyo.Set(initialize=list(data.route_ids))

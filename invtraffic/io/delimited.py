@@ -21,9 +21,12 @@ _SPARE_COLUMNS = 2
 
 def require_file(path: Path) -> None:
     """Refuse what is missing or too large, before any of it is read."""
+    if path.is_dir():
+        tables = ", ".join(sorted(file.name for file in path.glob("*.csv"))[:12])
+        advice = f"Name one of its tables: {tables}." if tables else "Check the path."
+        raise InputError(f"{path} is a folder, not a file. {advice}")
     if not path.is_file():
-        what = "is a folder, not a file" if path.is_dir() else "does not exist"
-        raise InputError(f"{path} {what}. Check the path.")
+        raise InputError(f"{path} does not exist. Check the path.")
     if path.stat().st_size > MAX_BYTES:
         raise InputError(
             f"{path} has {path.stat().st_size / 1e9:.1f} GB, and the limit is "

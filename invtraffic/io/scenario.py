@@ -66,6 +66,9 @@ def resolve(
         return source, values
     source, tables = unpack_result(source)
     names = {entry.name for entry in fields(schema)}
+    if verb == "tolls":
+        # The links that a result hands over are sites to count, not links that may be tolled.
+        names.remove("links")
     return source, {name: table for name, table in tables.items() if name in names} | values
 
 

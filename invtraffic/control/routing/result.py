@@ -33,6 +33,7 @@ class ControlResult(Result):
         sweep: For each share of `--sweep`, its `mean_cost`, the `mean_delay` of a trip over free
             flow, and how well it was solved.
         sweep_steps: For each of those shares, each step's `cost` and `delay`.
+        tolls: Those that were charged, if any.
         method: How the plan was made.
         controlled_share: Of all the demand.
         mean_cost: Over the steps.
@@ -52,6 +53,7 @@ class ControlResult(Result):
     play: pd.DataFrame | None = None
     sweep: pd.DataFrame | None = None
     sweep_steps: pd.DataFrame | None = None
+    tolls: pd.DataFrame | None = None
     method: str
     controlled_share: float
     mean_cost: float
@@ -84,7 +86,7 @@ class ControlResult(Result):
         return tables.some_steps(self.steps) if self.sweep is None else self.sweep
 
     def handover(self) -> dict[str, str]:
-        return {"routes": "routes"} | ({} if self.play is None else {"play": "play"})
+        return {name: name for name in ("routes", "play", "tolls") if name in self.tables()}
 
 
 def control_game(
@@ -104,6 +106,7 @@ def control_game(
     return ControlResult(
         converged=not joined["problems"],
         game=game,
+        tolls=tables.toll_table(game, [setting.populations.tolls for setting in settings]),
         method=options.method,
         controlled_share=controlled / sum(demand.volume.sum() for demand in game.demands.values()),
         stationarity_gap=gap,

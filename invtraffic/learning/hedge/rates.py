@@ -49,6 +49,7 @@ class RatesResult(Result):
         fitted: Each recorded `share`, and the one `estimated` from the step before by that model.
         predictions: The mean `divergence` of each `method` on held-out steps, against `horizon`.
         routes: Those of the `hedge` or `control` result that gave the play.
+        tolls: Those that it charged, if any.
         model: `step` or `power`.
         epsilon: The smoothing of the entropy.
         gain: 1, unless the shares hold sampling error.
@@ -61,6 +62,7 @@ class RatesResult(Result):
     fitted: pd.DataFrame
     predictions: pd.DataFrame
     routes: pd.DataFrame | None = None
+    tolls: pd.DataFrame | None = None
     model: str
     epsilon: float
     gain: float
@@ -86,7 +88,7 @@ class RatesResult(Result):
         return self.rates.drop(columns=hidden, errors="ignore").head(_PREVIEW_ROWS)
 
     def handover(self) -> dict[str, str]:
-        return {"rates": "rates"} | ({} if self.routes is None else {"routes": "routes"})
+        return {name: name for name in ("rates", "routes", "tolls") if name in self.tables()}
 
 
 def estimate_rates(play: Play, options: RatesOptions) -> RatesResult:

@@ -48,6 +48,7 @@ class HedgeResult(Result):
         players: Each population's zones, volume, first rate, equilibrium cost and final regret.
         player_costs: At each step, the cost of a trip of each player that has a choice, and that
             cost over its equilibrium cost.
+        tolls: Those that were charged, if any.
         mean_cost: Over the steps.
         final_cost: At the last step.
         equilibrium_cost: On the whole network.
@@ -66,6 +67,7 @@ class HedgeResult(Result):
     play: pd.DataFrame
     players: pd.DataFrame
     player_costs: pd.DataFrame
+    tolls: pd.DataFrame | None = None
     mean_cost: float
     final_cost: float
     equilibrium_cost: float
@@ -91,7 +93,7 @@ class HedgeResult(Result):
         return tables.some_steps(self.steps)
 
     def handover(self) -> dict[str, str]:
-        return {"routes": "routes", "play": "play"}
+        return {name: name for name in ("routes", "play", "tolls") if name in self.tables()}
 
 
 def play_hedge(
@@ -105,6 +107,7 @@ def play_hedge(
     return HedgeResult(
         converged=not joined["problems"],
         game=game,
+        tolls=tables.toll_table(game, [setting.populations.tolls for setting in settings]),
         behaviour=next(name for name in ("cycling", "settling", "settled") if name in names),
         cycles="cycling" in names,
         epsilon=settings[0].populations.epsilon,

@@ -31,6 +31,15 @@ def route_table(populations: Populations) -> pd.DataFrame:
     return table.assign(route_id=populations.route_ids)
 
 
+def toll_table(game: Game, tolls: Sequence[Floats]) -> pd.DataFrame | None:
+    """Each period's tolls, if there are any, so that the next verb plays the same game."""
+    if not np.any(tolls):
+        return None
+    places = pd.MultiIndex.from_product([list(game.demands), game.network.link_ids])
+    table = places.to_frame(index=False, name=["period", "link_id"]).assign(toll=np.ravel(tolls))
+    return table if game.has_periods else table.drop(columns="period")
+
+
 def route_flow_table(
     populations: Populations, played: Trajectory, controlled_share: Floats | float = 0.0
 ) -> pd.DataFrame:

@@ -1,0 +1,61 @@
+"""One verb's result, live or saved, gives the next verb the same game."""
+
+import pyomo.environ as pyo
+import pytest
+
+import invtraffic as it
+from invtraffic.formulations import solve_model
+from tests.builders import grid
+
+
+@pytest.fixture(params=["live", "saved"])
+def passed(request, tmp_path):
+    def hand(result):
+        if request.param == "live":
+            return result
+        it.save_result(result, tmp_path / result.verb)
+        return tmp_path / result.verb
+
+    return hand
+
+
+@pytest.mark.parametrize("periods", [None, {"AM": 1, "PM": 2}])
+def test_tolls_last_through_play_rates_and_control(periods, passed):
+    tolled = it.design_tolls(grid(periods=periods) if periods else "highway")
+    played = it.simulate_hedge(passed(tolled), horizon=12)
+    rates = it.fit_learning_rates(passed(played), model="power")
+    plan = it.solve_control(passed(rates), horizon=12, share=0.2, method="greedy")
+    assert plan.no_control_cost == pytest.approx(played.mean_cost, rel=1e-6)
+    again = it.simulate_hedge(passed(plan), horizon=2)
+    assert again.equilibrium_cost == pytest.approx(tolled.optimum_cost, rel=1e-7)
+    assert tolled.equilibrium_cost > 1.001 * tolled.optimum_cost
+    for result in (played, rates, plan):
+        assert "tolls.csv" in it.build_report(result).html
+
+
+def test_untolled_play_has_no_tolls():
+    assert "tolls" not in it.simulate_hedge("pigou", horizon=2).tables()
+
+
+def test_a_verb_without_tolls_says_that_it_leaves_them_out(passed):
+    tolled = passed(it.design_tolls("highway"))
+    assert "tolls were left out" in it.simulate_counts(tolled).notes[-1]
+    assert not it.solve_equilibrium(tolled).notes
+
+
+def test_sensor_sites_do_not_limit_the_tolled_links(passed):
+    tolled = it.design_tolls(passed(it.place_sensors("highway", number=2)))
+    assert tolled.method == "marginal"
+
+
+def test_a_folder_given_for_a_table_lists_its_tables(tmp_path):
+    it.solve_equilibrium("pigou", out=tmp_path)
+    with pytest.raises(it.InputError, match=r"Name one of its tables: .*links\.csv"):
+        it.simulate_hedge("pigou", start=tmp_path)
+
+
+def test_a_cap_on_the_control_model_has_a_dual():
+    model = it.control_model("pigou", horizon=5, rate=1, share=0.5)
+    model.cap = pyo.Constraint(expr=model.flow[1, "2"] <= 0.3)
+    solve_model(model)
+    assert model.dual[model.cap] < -1e-3
