@@ -86,8 +86,9 @@ class FitResult(Result):
     def headline(self) -> dict[str, str]:
         curves = f"{len(self.groups):,} {self.family} curves"
         curves = f"One {self.family} curve" if len(self.groups) == 1 else curves
+        fitted = f"{curves} on {self.groups['links'].sum():,} links"
         lines = {
-            "Fitted": f"{curves} on {self.groups['links'].sum():,} links",
+            "Fitted": fitted if len(self.theta) else "The demand alone, with the curves held",
             "Method": self.method + (f", since {self.method_reason}" if self.method_reason else ""),
             "Data": f"{self._observations()}, at flow/capacity {self.ratio_low:.2f} to "
             f"{self.ratio_high:.2f}",
@@ -101,7 +102,8 @@ class FitResult(Result):
         if self.w_obs is not None:
             lines["Weight"] = f"w_obs {self.w_obs:g}"
         lines |= self._validation()
-        lines["Identified"] = self._identification()
+        if len(self.theta):
+            lines["Identified"] = self._identification()
         if len(self.suspects):
             lines["Suspect"] = f"{len(self.suspects):,} of the observations, listed in suspects"
         lines["Intervals"] = f"95%, {self.intervals}"

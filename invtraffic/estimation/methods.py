@@ -75,7 +75,7 @@ def _reason(problem: Problem) -> str:
     kind = problem.data.kind
     if problem.data.at_equilibrium.any():
         words = "counts" if np.all(kind == COUNT) else "observations"
-        return f"it is the accurate one for {words} that may be partial or noisy"
+        return f"it suits {words} that may be partial or noisy"
     if np.all(kind == TIME_AT_LOAD):
         return "the loads are no equilibria, and only their times inform the fit"
     return "there are flows and travel times, but no demand"

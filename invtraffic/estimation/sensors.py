@@ -22,6 +22,7 @@ from invtraffic.estimation.objective.measurements import (
     Measurements,
     measure,
     point_measurements,
+    station_keys,
 )
 from invtraffic.estimation.objective.model import Equilibria, Model
 from invtraffic.estimation.objective.noise import USUAL_FLOOR, relative_sd
@@ -139,9 +140,8 @@ def _open_sites(
     links = game.network.link_count
     sites = eye_array(links, format="csr") if candidates is None else candidates
     if game.counts is not None:
-        keys = np.random.default_rng(0).integers(0, 2**44, links)
         counted = game.counts.links[data.source[data.kind == COUNT]]
-        sites = sites[~np.isin(sites @ keys, counted @ keys)]
+        sites = sites[~np.isin(station_keys(sites), station_keys(counted))]
     if sites.shape[0] < number:
         raise InputError(
             f"--number is {number:,}, but only {sites.shape[0]:,} candidates have no count yet."

@@ -131,8 +131,7 @@ def bootstrap(
     """Refit to the fitted values plus residuals drawn anew. The problem's data holds any prior."""
     errors, share = noise_sample(problem.data, best, sd)
     errors *= np.sqrt(np.count_nonzero(~np.isnan(errors)) / covariance.freedom) or 1.0
-    options = replace(problem.options, threads=1, scheduler=None, counts=None)
-    shared = (replace(problem, options=options), best.theta, best.modelled, sd, errors, share)
+    shared = (problem.for_worker(), best.theta, best.modelled, sd, errors, share)
     refits = executor.map(_refit, shared, range(resamples), "Bootstrapping")
     thetas, flows = map(np.array, zip(*refits, strict=True))
     return Spread("bootstrap", covariance, thetas, flows)

@@ -49,12 +49,13 @@ def build_result(
     if estimate.net_jacobian is not None:
         point = replace(point, jacobian=estimate.net_jacobian)
     groups = identify(model, point)
-    identified, problems, notes = verdict(problem, model, point, groups)
+    adjusted = estimate.demands is not None
+    identified, problems, notes = verdict(problem, model, point, groups, adjusted)
     spread, spread_notes = _spread(problem, estimate, model, point, sd, identified, executor)
-    before = _before(given.model() if estimate.demands else model)
+    before = _before(given.model() if adjusted else model)
     residuals = fit_tables.residual_table(problem, point.modelled, before, sd)
     problems += mismatch(data, point.modelled) + falling(parameters, theta, groups)
-    doubts = cautions(model, point, groups, before)
+    doubts = cautions(model, point, groups, before, adjusted)
     fitted = fitted_game(problem, theta)
     solved = dict(zip(game.demands, solution.solved, strict=True))
     stalled = () if estimate.converged else ("The search stopped before it settled.",)

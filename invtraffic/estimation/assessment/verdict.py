@@ -21,14 +21,20 @@ _CLEARLY_WORSE = 1.1
 
 
 def verdict(
-    problem: Problem, model: Model, point: Point, groups: pd.DataFrame
+    problem: Problem, model: Model, point: Point, groups: pd.DataFrame, adjusted: bool = False
 ) -> tuple[bool, list[str], list[str]]:
-    """Whether the fit is identified; the problems; and the notes."""
+    """Whether the fit is identified; the problems; and the notes. Demand may be `adjusted`."""
     reasons = _reasons(groups, bool((problem.data.kind == COUNT).any()))
     if reasons and len(groups) > 1 and _common_curve_is_identified(model, point):
         if problem.options.shrinkage:
             return True, [], [*reasons, "Such groups lean on the common curve."]
         reasons.append("To let such groups lean on the common curve, give --shrinkage 1.")
+    if reasons and adjusted:
+        names = ",".join(p.name for p in model.parameters.family.parameters if p.fitted)
+        reasons.append(
+            "A change of demand can stand in for one of the curve. To keep the curves and adjust "
+            f"the demand alone, add --fix {names}."
+        )
     return not reasons, reasons, []
 
 
@@ -59,16 +65,21 @@ def falling(parameters: Parameterisation, theta: Floats, groups: pd.DataFrame) -
     return [f"{subject} falling as flow rises. Give --bounds that keep the time from falling."]
 
 
-def cautions(model: Model, point: Point, groups: pd.DataFrame, before: Floats) -> list[str]:
+def cautions(
+    model: Model, point: Point, groups: pd.DataFrame, before: Floats, adjusted: bool
+) -> list[str]:
     """`before` holds the modelled values under the network's own latencies."""
     parameters, data, notes = model.parameters, model.data, []
     misses = np.abs(point.modelled - data.observed)
     counted = (data.kind == COUNT) & (data.observed > 0)
     if counted.any() and (missed := np.median(misses[counted] / data.observed[counted])) > POOR_FIT:
-        notes.append(
-            f"The typical count is still missed by {missed:.0%}, so curves alone do not explain "
-            "the counts. Check the demand, which --adjust-demand can estimate too."
+        advice = (
+            "even with the demand adjusted. Check the counts and the network."
+            if adjusted
+            else "so curves alone do not explain the counts. Check the demand, which "
+            "--adjust-demand can estimate too."
         )
+        notes.append(f"The typical count is still missed by {missed:.0%}, {advice}")
     rounding = 1e-3 * np.abs(data.observed).mean()
     if misses.mean() > _CLEARLY_WORSE * np.abs(before - data.observed).mean() + rounding:
         notes.append(
@@ -123,7 +134,8 @@ def _reasons(groups: pd.DataFrame, by_counts: bool) -> list[str]:
         sentences.append(
             f"{_subject(failed[~blind], groups)} not identified: even with {NOMINAL_NOISE:.0%} "
             f"noise the standard error would be {size} over the observed range, and the limit is "
-            f"{LARGEST_ERROR:.0%}. Add counts, periods or travel times, or fit fewer parameters."
+            f"{LARGEST_ERROR:.0%}. Add counts, periods or travel times, or hold a parameter with "
+            "--fix."
         )
     return sentences
 

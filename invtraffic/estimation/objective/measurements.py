@@ -134,7 +134,7 @@ def measure(
     of_flows, background = _count_map(game, counts.select(counted))
     data = Measurements(
         source,
-        pd.factorize(counts.links @ _link_keys(game.network.link_count))[0][source],
+        pd.factorize(station_keys(counts.links))[0][source],
         kind,
         _DEFAULT_LOSS[kind] if loss is None else np.full(len(kind), LOSSES.index(loss)),
         np.where(kind == COUNT, volume[source], time[source]),
@@ -150,9 +150,9 @@ def measure(
     return data if informative.all() else data.select(informative), len(wanted) - len(direct)
 
 
-def _link_keys(link_count: int) -> Indices:
-    """Numbers whose sums tell sets of links apart, in whatever order a row names them."""
-    return np.random.default_rng(0).integers(0, 2**44, link_count)
+def station_keys(links: csr_array) -> Indices:
+    """A number for each row that tells its set of links apart, in whatever order it names them."""
+    return links @ np.random.default_rng(0).integers(0, 2**44, links.shape[1])
 
 
 def _padded(matrix: csr_array, above: int, height: int) -> csr_array:

@@ -134,11 +134,11 @@ class Model:
         if responses is None:
             responses = self.equilibria.responses(point.solved, direct)
         if needs_flows:
-            jacobian += data.of_flows @ responses.reshape(-1, len(theta))
+            jacobian += data.of_flows @ responses.reshape(data.of_flows.shape[1], len(theta))
         if data.of_times.nnz:
             slopes = np.array([period.latency.slope(period.flow) for period in point.solved])
             total = np.array(direct) + slopes[:, :, None] * responses.sum(axis=1)
-            jacobian += data.of_times @ total.reshape(-1, len(theta))
+            jacobian += data.of_times @ total.reshape(slopes.size, len(theta))
         return replace(point, jacobian=jacobian, responses=responses)
 
     def adopted(self, point: Point) -> Point:

@@ -47,6 +47,10 @@ class Problem:
         """The problem with an estimate's demand, if it has one of its own."""
         return replace(self, game=replace(self.game, demands=estimate.demands or self.game.demands))
 
+    def for_worker(self) -> "Problem":
+        """The problem for one of many tasks, which starts no workers of its own."""
+        return replace(self, options=replace(self.options, threads=1, scheduler=None, counts=None))
+
     def model(self) -> Model:
         """A model with engines of its own, if any row needs an equilibrium."""
         if not self.data.at_equilibrium.any():

@@ -15,7 +15,7 @@ from invtraffic.core.observations import Observations
 from invtraffic.estimation.objective.matching import matched
 from invtraffic.estimation.objective.parameters import FACTORS, HELD, Parameterisation, numbered
 from invtraffic.estimation.objective.settings import fixed_value, search_range, settings
-from invtraffic.options.fit import CurveOptions
+from invtraffic.options.fit import CurveOptions, FitOptions
 
 ALL_LINKS = "all"
 BLANK_GROUP = "(blank)"
@@ -64,7 +64,7 @@ def parameterise(
     held = Term.of(family, links, free_flow_time, capacity, values[:, len(FACTORS) :])
 
     def build() -> Parameterisation:
-        _require_size(int(free.sum()))
+        _require_size(int(free.sum()), options)
         vectors = (start[free], lower[free], upper[free])
         return Parameterisation(network.latency, held, groups, group_of, numbered(free), *vectors)
 
@@ -73,7 +73,7 @@ def parameterise(
         notes += _hold_hidden_factors(build(), free, timed)
     parameters = build()
     _require_capacities(parameters, reach)
-    if np.isnan(own).any():
+    if len(parameters) and np.isnan(own).any():
         parameters = replace(parameters, start=matched(parameters, network.latency))
     return parameters, notes
 
@@ -141,7 +141,7 @@ def _require_capacities(parameters: Parameterisation, reach: float) -> None:
     shared = len(parameters.groups) < len(held.links) and (parameters.index != HELD).any()
     if reach > _NO_CAPACITY and shared and np.all(held.capacity == 1):
         load = np.ones(parameters.base.size)
-        delay = own[held.links] / np.maximum(held.free_flow_time, 1e-300)
+        delay = own[held.links] / np.maximum(held.free_flow_time, 1e-300) - 1
         if held.derivative(load, CAPACITY).any() and delay.max() > 2 * delay.min():
             raise InputError(
                 f"Every link's capacity is 1 while counts reach {reach:,.0f}, so a shared curve of "
@@ -170,8 +170,8 @@ def _require_valid(
             raise InputError(f"{flag} cannot give {name} the value {value:g}. It must be {limit}.")
 
 
-def _require_size(unknowns: int) -> None:
-    if not unknowns:
+def _require_size(unknowns: int, options: CurveOptions) -> None:
+    if not unknowns and not (isinstance(options, FitOptions) and options.adjust_demand):
         raise InputError("Every parameter is held, so there is nothing to fit. Shorten --fix.")
     if unknowns > MAX_UNKNOWNS:
         raise InputError(

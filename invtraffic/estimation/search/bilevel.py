@@ -6,6 +6,7 @@ Where no row needs an equilibrium, the same search is a regression of times on f
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import chdtri
 
 from invtraffic.core.arrays import Floats
 from invtraffic.core.executor import Executor, LocalExecutor
@@ -20,6 +21,7 @@ from invtraffic.estimation.search.descent import LOOSEST_GAP, PRECISE, Descent, 
 from invtraffic.estimation.search.starts import ROUGH_GAP, explored
 
 _MAX_ROUNDS = 8
+_FEW_GROUPS = 10
 _LOOSE = 0.3**2
 _SETTLED = 0.15  # of an sd: modelled values that move less leave the noise model as it is
 _SPREAD = 0.5
@@ -38,23 +40,54 @@ def fit_bilevel(
     with stage("Fitting") as advance:
         prior, common, held_sd = None, None, None
         if (pooled := pooled_parameters(problem.parameters)) is not None:
-            shared = replace(model, parameters=pooled)
-            point, sd, _ = refined(shared, explored(shared, problem, executor), advance)
-            prior = shrinkage_prior(problem, shared, point)
-            # So many parameters would fit the noise, and their residuals would understate it.
-            if prior is not None and len(problem.parameters) > len(model.data) / 5:
-                held_sd = np.concatenate([sd, prior.own_sd])
-            common = spread_over_groups(problem.parameters, pooled, point.theta)
+            prior, common, held_sd = _from_common_curve(model, pooled, problem, executor, advance)
         full = model if prior is None else replace(model, data=model.data.joined(prior))
         theta = common if start is None else start
         if theta is None:
             point = explored(full, problem, executor)
+        elif start is None and held_sd is None:
+            point = _apart(full, problem, executor, theta)
         else:
             point = full.differentiated(full.at(theta, ROUGH_GAP))
         point, sd, converged = refined(full, point, advance, held_sd)
     method = "regression" if model.equilibria is None else "bilevel"
     point = point if prior is None else model.adopted(point)
     return Estimate(point.theta, method, converged, sd[: len(model.data)], model, point, prior)
+
+
+def _from_common_curve(
+    model: Model, pooled: Parameterisation, problem: Problem, executor: Executor, advance: Advance
+) -> tuple[Measurements | None, Floats, Floats | None]:
+    """The pull toward one curve for all links, a start for the groups, and any sd to hold."""
+    shared = replace(model, parameters=pooled)
+    point, sd, _ = refined(shared, explored(shared, problem, executor), advance)
+    prior = shrinkage_prior(problem, shared, point)
+    common = spread_over_groups(problem.parameters, pooled, point.theta)
+    if prior is None or len(common) <= len(model.data) / 5:
+        return prior, common, None
+    # So many parameters would fit the noise, and their residuals would understate it. The common
+    # curve overstates it, by all the differences between groups.
+    if np.count_nonzero(model.data.observed) > len(common):
+        free = refined(model, _apart(model, problem, executor, common), advance)[0]
+        most = _most_noise(model.data, prior, free)
+        if most[: len(sd)].sum() <= sd.sum():
+            return prior, free.theta, most
+    return prior, common, np.concatenate([sd, prior.own_sd])
+
+
+def _apart(model: Model, problem: Problem, executor: Executor, common: Floats) -> Point:
+    """Where the groups' own search starts. From the common curve alone, a few often go astray."""
+    if model.equilibria is not None and len(model.parameters.groups) <= _FEW_GROUPS:
+        return explored(model, problem, executor, common)
+    return model.differentiated(model.at(common, ROUGH_GAP))
+
+
+def _most_noise(data: Measurements, prior: Measurements, free: Point) -> Floats:
+    """The largest sd, with the prior's, that the residuals of an unshrunk fit make plausible."""
+    telling = np.count_nonzero(data.observed)
+    widening = np.sqrt(telling / chdtri(telling - len(free.theta), 0.95))
+    widened = data.observed + widening * (free.modelled - data.observed)
+    return modelled_sd(data.joined(prior), np.concatenate([widened, prior.observed]))
 
 
 def refined(

@@ -48,6 +48,8 @@ def trusted_minimum(
     hessian: Floats, gradient: Floats, metric: Floats, radius: float, lower: Floats, upper: Floats
 ) -> Floats:
     """`box_minimum`, damped until the step's length under `metric` is within about `radius`."""
+    if not len(gradient):
+        return gradient
     hessian = hessian + np.diag(1e-14 * hessian.diagonal())
     damping = 1e-13 * max(float((hessian.diagonal() / metric.diagonal()).max()), 1.0)
     for _ in range(30):

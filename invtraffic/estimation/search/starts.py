@@ -38,27 +38,29 @@ class _Rival:
     metric: Floats
 
 
-def explored(model: Model, problem: Problem, executor: Executor) -> Point:
-    """The best point found, differentiated."""
+def explored(
+    model: Model, problem: Problem, executor: Executor, theta: Floats | None = None
+) -> Point:
+    """The best point found, differentiated. The first start is `theta`, or the network's own."""
     parameters = model.parameters
-    start = model.differentiated(model.at(parameters.start, ROUGH_GAP))
+    start = model.differentiated(model.at(parameters.start if theta is None else theta, ROUGH_GAP))
     sd = modelled_sd(model.data, start.modelled, pilot=True)
     descent = Descent(model, sd, _ROUGH, ROUGH_GAP)
     first = descent.run(start)[0]
     count = problem.options.starts or _start_count(model, problem, first)
     if count == 1:
         return first
-    options = replace(problem.options, threads=1, scheduler=None, counts=None)
     rival = _Rival(
-        replace(problem, parameters=parameters, data=model.data, options=options),
+        replace(problem.for_worker(), parameters=parameters, data=model.data),
         model.equilibria.volumes if model.equilibria else (),
         sd,
         first.theta,
         parameters.metric(first.theta, model.reach(first)),
     )
-    others = executor.map(_search, rival, _shapes(count - 1, options.seed), "Trying other starts")
-    cost, theta = min(others, key=lambda found: found[0])
-    return model.differentiated(model.at(theta, ROUGH_GAP)) if cost < descent.cost(first) else first
+    shapes = _shapes(count - 1, len(parameters.groups), problem.options.seed)
+    others = executor.map(_search, rival, shapes, "Trying other starts")
+    cost, best = min(others, key=lambda found: found[0])
+    return model.differentiated(model.at(best, ROUGH_GAP)) if cost < descent.cost(first) else first
 
 
 def _start_count(model: Model, problem: Problem, first: Point) -> int:
@@ -66,19 +68,23 @@ def _start_count(model: Model, problem: Problem, first: Point) -> int:
     observed, parameters = model.data.observed, model.parameters
     small = problem.game.network.link_count <= _SMALL_LINKS
     if np.count_nonzero(observed) < _PLENTY * len(first.theta):
-        return 1 + len(_OTHER_STARTS) if small else 3
+        return 1 + len(_OTHER_STARTS) * min(len(parameters.groups), 3) if small else 3
     poor = np.linalg.norm(first.modelled - observed) > POOR_FIT * np.linalg.norm(observed)
     stuck = parameters.at_bounds(first.theta).any() or not abs(first.jacobian).sum() > 0
     return 3 if first.solved and (poor or small or stuck) else 1
 
 
-def _shapes(count: int, seed: int) -> list[tuple[float, float]]:
-    """The usual starts, then random ones."""
-    draws = np.random.default_rng(seed).uniform((-4, 1), (2, 9), (count, 2)).tolist()
-    return [*_OTHER_STARTS, *((float(np.exp(alpha)), beta) for alpha, beta in draws)][:count]
+def _shapes(count: int, groups: int, seed: int) -> list[Floats]:
+    """Each is groups x (alpha, beta): the usual starts, mixed among groups, then random ones."""
+    random = np.random.default_rng(seed)
+    draws = random.uniform((-4, 1), (2, 9), (count, groups, 2))
+    draws[..., 0] = np.exp(draws[..., 0])
+    usual = np.array(_OTHER_STARTS)
+    mixed = np.stack([usual, *(random.permutation(usual) for _ in range(groups - 1))], axis=1)
+    return [*mixed, *draws][:count]
 
 
-def _search(rival: _Rival, shape: tuple[float, float]) -> tuple[float, Floats]:
+def _search(rival: _Rival, shape: Floats) -> tuple[float, Floats]:
     """The cost and theta reached. A search that joins the known minimum ends, at infinite cost."""
 
     def is_known(point: Point) -> bool:
@@ -89,7 +95,7 @@ def _search(rival: _Rival, shape: tuple[float, float]) -> tuple[float, Floats]:
     if model.equilibria is not None:
         model.equilibria.volumes = rival.volumes
     parameters, held = model.parameters, model.parameters.held
-    curve = Term.of(BPR, held.links, held.free_flow_time, held.capacity, shape)
+    curve = Term.of(BPR, held.links, held.free_flow_time, held.capacity, shape[parameters.group_of])
     theta = matched(parameters, parameters.base.overridden([curve]))
     descent = Descent(model, rival.sd, _ROUGH, ROUGH_GAP, watch=is_known)
     point = descent.run(model.differentiated(model.at(theta, ROUGH_GAP)))[0]

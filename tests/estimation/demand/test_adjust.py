@@ -113,7 +113,7 @@ def test_the_saved_network_holds_the_adjusted_demand(noisy_fit):
 
 def test_times_alone_cannot_tell_low_demand_from_a_steep_curve():
     times = counted(0.02, travel_times=True).drop(columns="volume")
-    with pytest.raises(SolveError, match="not identified") as failure:
+    with pytest.raises(SolveError, match=r"not identified.*--fix alpha,beta") as failure:
         fit_latency(misjudged(), counts=times, adjust_demand=True)
     alpha = failure.value.result.parameters.iloc[0]
     assert alpha["lower"] < TRUTH[0] < alpha["upper"]
@@ -169,3 +169,12 @@ def test_no_demand_and_too_many_counts_are_refused(monkeypatch):
     monkeypatch.setattr(demand_errors, "MAX_QUANTITIES", 10)
     with pytest.raises(InputError, match="takes up to 10 distinct"):
         fit_latency(misjudged(), counts=counted(), adjust_demand=True)
+
+
+def test_held_curves_leave_the_demand_alone_to_adjust(tmp_path):
+    options = {"adjust_demand": True, "fix": "alpha=0.5,beta=3", "out": tmp_path / "out"}
+    result = fit_latency(misjudged(), counts=counted(), **options)
+    assert result.parameters.empty
+    assert result.demand_ratio == pytest.approx(1 / 0.85, rel=1e-3)
+    flows = solve_equilibrium(tmp_path / "out").links["flow"]
+    assert flows.to_numpy() == pytest.approx(solve_equilibrium(TRUE_GAME).links["flow"], abs=0.1)

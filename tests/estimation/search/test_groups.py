@@ -1,0 +1,58 @@
+"""Curves by group, from few observations for each parameter."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+from invtraffic import InputError, fit_latency, game_from_frames, simulate_counts
+from tests.builders import grid_frames
+from tests.estimation.fitting import PERIODS, town
+
+LINKS = pd.DataFrame(
+    {
+        "link_id": list("abc"),
+        "from_node_id": "s",
+        "to_node_id": "t",
+        "capacity": 1.0,
+        "free_flow_time": [1.0, 1.5, 2.2],
+    }
+)
+
+
+def three_roads(volumes, **columns):
+    demand = {"o_zone_id": "s", "d_zone_id": "t", "period": list("123"), "volume": volumes}
+    return game_from_frames(LINKS.assign(**columns), pd.DataFrame(demand))
+
+
+def exact_counts(game):
+    return simulate_counts(game, share=1.0, noise=0.0).count
+
+
+def test_shrinkage_does_not_bend_curves_that_few_exact_counts_give():
+    volumes, slopes = [200, 300, 500], [0.02, 0.01, 0.03]
+    counts = exact_counts(three_roads(volumes, vdf="affine", vdf_alpha=slopes))
+    result = fit_latency(three_roads(volumes), counts=counts, family="affine", by="link_id")
+    assert_allclose(result.theta, slopes, rtol=1e-4)
+
+
+def test_a_textbook_network_with_capacities_of_1_is_fitted():
+    counts = exact_counts(three_roads([2, 3, 5], vdf_alpha=0.8, vdf_beta=2))
+    assert_allclose(fit_latency(three_roads([2, 3, 5]), counts=counts).theta, [0.8, 2], rtol=1e-6)
+
+
+def test_capacities_hidden_in_the_coefficients_are_refused_under_light_traffic():
+    game = three_roads([200, 300, 500], vdf_alpha=[1e-13, 1e-14, 1e-15])
+    with pytest.raises(InputError, match="capacity is 1"):
+        fit_latency(game, counts=exact_counts(game))
+
+
+@pytest.mark.parametrize("seed", [1, 4])
+def test_groups_far_from_the_common_curve_escape_its_local_minimum(seed):
+    links, demand, _ = grid_frames(5, pairs=30, periods=PERIODS, volume=40.0)
+    arterial = links["facility_type"] == "arterial"
+    curves = {"vdf_alpha": np.where(arterial, 1.3, 0.35), "vdf_beta": np.where(arterial, 1.8, 5.5)}
+    truth = game_from_frames(links.assign(**curves), demand)
+    counts = simulate_counts(truth, share=0.08, noise=0.0, seed=seed).count
+    result = fit_latency(town(), counts=counts, by="facility_type")
+    assert_allclose(result.theta, [1.3, 1.8, 0.35, 5.5], rtol=1e-4)
