@@ -36,7 +36,7 @@ from invtraffic.options.fit import FitOptions
 from invtraffic.options.pareto import SLIDE_WEIGHTS
 
 POLYNOMIAL = (0.1, 0.05, 0.2, 0.15, 0.0, 0.02)
-WHOLE_MODEL_SECONDS = 20.0
+WHOLE_MODEL_SECONDS = 60.0
 trace = partial(attempt, trace_pareto)
 
 
@@ -139,8 +139,12 @@ def bounds() -> None:
 
 
 def whole_model() -> None:
+    against_whole_model("One period", noisy(public_game("SiouxFalls")))
+    against_whole_model("Three periods", noisy(three_periods("SiouxFalls")))
+
+
+def against_whole_model(case: str, game: Game) -> None:
     """Ipopt has a time limit, so the ratio is a lower bound if any weight runs into it."""
-    game = noisy(three_periods("SiouxFalls"))
     trace(game, weights=0.1, folds=0)
     result, fast = timed(trace, game, folds=0)
     problem, slow = road_problem(game), 0.0
@@ -154,7 +158,7 @@ def whole_model() -> None:
             f"w_obs {weight}: objective over the whole model's", f"{figure} ({time:.0f} s)", "1.01"
         )
     figure = f"{slow / fast:.0f}x ({fast:.1f} s, {slow:.0f} s)"
-    show("Sioux Falls: the curve against the whole model", figure, "20x")
+    show(f"{case} of Sioux Falls: the curve against the whole model", figure, "20x")
 
 
 def chicago_curve() -> tuple[bool, float, float]:

@@ -22,7 +22,7 @@ from scipy.sparse import csr_array, eye_array, hstack
 from invtraffic.core.arrays import Floats
 from invtraffic.core.errors import InputError
 from invtraffic.formulations.algebra import dot, product
-from invtraffic.formulations.inequality import Imputation, Inequality
+from invtraffic.formulations.inequality import Imputation, Inequality, require_imputation
 
 
 def weighted_sum_model(
@@ -58,6 +58,7 @@ def inverse_vi_model(problem: Imputation) -> Any:
     Where the flows are known they enter as numbers, and the model is a linear program if the map
     is linear in its parameters.
     """
+    require_imputation(problem)
     if problem.known_flows is None:
         model = _feasible_model("inverse_vi", problem)
         for residual in model.residual.values():
@@ -91,6 +92,7 @@ def _base_model(name: str, problem: Imputation) -> Any:
 
 
 def _feasible_model(name: str, problem: Imputation) -> Any:
+    require_imputation(problem)
     with PauseGC():
         model = _base_model(name, problem)
         parameters = list(model.parameter.values())

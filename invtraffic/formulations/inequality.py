@@ -8,6 +8,7 @@ from typing import Any
 from scipy.sparse import csr_array
 
 from invtraffic.core.arrays import Flags, Floats
+from invtraffic.core.errors import InputError
 from invtraffic.core.family import Parameter
 
 
@@ -79,3 +80,11 @@ class Imputation:
 
         losses = list(compress(self.losses, rows))
         return replace(self, residuals=residuals, losses=losses, known_flows=None)
+
+
+def require_imputation(problem: Any) -> None:
+    if not isinstance(problem, Imputation):
+        raise InputError(
+            f"This needs a problem, not {type(problem).__name__}. Make one with road_problem, "
+            "vi_problem or convex_problem."
+        )

@@ -131,6 +131,11 @@ def _labels(game: Game, triples: Indices, ids: pd.Index) -> list[tuple[str, ...]
 
 
 def _demand(game: Game, period: str | None) -> Demand:
+    if not isinstance(game, Game):
+        raise InputError(
+            f"The model needs a Game, not {type(game).__name__}. Give read_game(source), or a "
+            "result's `game`."
+        )
     return (game if period is None else game.in_period(str(period))).demand
 
 

@@ -67,6 +67,11 @@ def test_sioux_falls_agrees_with_the_engine(public_data, objective):
     assert solve_flows(game, game.demand, objective)[0] == approx(expected, abs=0.01)
 
 
+def test_a_source_that_is_no_game_is_told_how_to_become_one():
+    with pytest.raises(InputError, match=r"read_game\(source\)"):
+        wardrop_model("braess")
+
+
 def test_a_period_must_be_named_and_tolls_must_be_known():
     game = grid(periods={"am": 1, "pm": 2})
     with pytest.raises(InputError, match="several periods"):

@@ -9,11 +9,10 @@ from numpy.typing import ArrayLike
 from invtraffic.core.errors import InputError, suggest
 from invtraffic.core.family import Parameter
 from invtraffic.estimation.imputation.gaps import checked_polyhedron, finite_vector
+from invtraffic.estimation.imputation.pareto_result import CURVE_COLUMNS
 from invtraffic.estimation.objective.losses import HUBER_THRESHOLD, LOSSES
 from invtraffic.formulations.gradient import gradient
 from invtraffic.formulations.inequality import ByCase, Imputation, Inequality
-
-_TABLE_COLUMNS = ("w_obs", "r_eq", "r_obs", "converged", "relative_gap")
 
 
 def vi_problem(
@@ -44,7 +43,7 @@ def vi_problem(
         constraints: `constraints(theta)` gives values that must not be negative.
     """
     _check(parameters, loss)
-    observe = observation or (lambda x, p: x)
+    mapping, observe = _explained(mapping), _explained(observation or (lambda x, p: x))
     start = [parameter.start for parameter in parameters]
     cases, records = {}, []
     for number, (p, z) in enumerate(data):
@@ -90,6 +89,21 @@ def convex_problem(
     return vi_problem(mapping, parameters, polyhedron, data, **others)
 
 
+def _explained(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Neither numpy's functions nor those of `math` take a model's variables."""
+
+    def called(*arguments: Any) -> Any:
+        try:
+            return function(*arguments)
+        except TypeError as error:
+            raise InputError(
+                f"A function of the problem failed: {error!s:.120}. Write it with "
+                "arithmetic, and with log, exp and sqrt from pyomo.environ, one entry at a time."
+            ) from error
+
+    return called
+
+
 def _array(entries: Any) -> np.ndarray:
     """Pyomo's expressions can look like sequences to numpy, so each goes in as one object."""
     listed = list(entries) if isinstance(entries, Iterable) else [entries]
@@ -112,7 +126,7 @@ def _check(parameters: Sequence[Parameter], loss: str) -> None:
         raise InputError(f"There is no loss {loss!r}. {suggest(str(loss), LOSSES)}")
     if not parameters:
         raise InputError("There is nothing to impute. Give at least one Parameter.")
-    taken = set(_TABLE_COLUMNS)
+    taken = set(CURVE_COLUMNS)
     for parameter in parameters:
         if parameter.name in taken:
             raise InputError(f"The name {parameter.name!r} is taken. Rename that parameter.")

@@ -18,7 +18,7 @@ from invtraffic.estimation.imputation.sweep import Curve, Goal, Imputed
 from invtraffic.estimation.objective.losses import LOSSES, phi
 from invtraffic.formulations.algebra import assign, values_of
 from invtraffic.formulations.imputation import weighted_sum_model
-from invtraffic.formulations.inequality import Imputation, Inequality
+from invtraffic.formulations.inequality import Imputation, Inequality, require_imputation
 from invtraffic.formulations.restart import Start, point_of, start_at
 from invtraffic.formulations.solver import Solver
 from invtraffic.options.pareto import SLIDE_WEIGHTS, ParetoOptions
@@ -47,6 +47,7 @@ def impute(
     Raises:
         SolveError: A weight did not converge, or the imputed map is zero. `result` holds the curve.
     """
+    require_imputation(problem)
     began = perf_counter()
     given = {"weights": weights, "refine": refine, "folds": folds, "seed": seed, "ipopt": ipopt}
     options = ParetoOptions.parse(given)

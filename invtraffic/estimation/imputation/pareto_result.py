@@ -8,8 +8,12 @@ import numpy as np
 import pandas as pd
 
 from invtraffic.core.arrays import Floats
-from invtraffic.core.result import Result
+from invtraffic.core.game import Game
+from invtraffic.core.result import NETWORK, Result
 from invtraffic.estimation.imputation.sweep import Curve, Goal, recommended
+
+CURVE_COLUMNS = ("w_obs", "r_eq", "r_obs", "converged", "relative_gap")
+_MOST_NAMED = 6
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -41,7 +45,12 @@ class CurveResult(Result):
             "r_eq": f"up to {last['r_eq']:.4g}, a relative gap of {last['relative_gap']:.2g}",
         }
         if self.recommended_w_obs is not None:
-            lines["Recommended"] = f"w_obs {self.recommended_w_obs:g}"
+            basis = "" if self.validation is None else ", chosen on held-out observations"
+            lines["Recommended"] = f"w_obs {self.recommended_w_obs:g}{basis}"
+            chosen = table[table["w_obs"] == self.recommended_w_obs].iloc[0]
+            theta = chosen.drop(list(CURVE_COLUMNS))
+            if len(theta) <= _MOST_NAMED:
+                lines["Its parameters"] = ", ".join(f"{k} {v:.4g}" for k, v in theta.items())
         return lines
 
     def preview(self) -> pd.DataFrame:
@@ -50,7 +59,7 @@ class CurveResult(Result):
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class ParetoResult(CurveResult):
-    """A road network's curve. `game` holds the latencies of the recommended weight.
+    """A road network's curve. `game` holds the latencies of the recommended weight, or else of 0.
 
     Attributes:
         links: The imputed `flow` and `cost` at each weight. They are feasible, and no equilibrium.
@@ -61,6 +70,9 @@ class ParetoResult(CurveResult):
     links: pd.DataFrame
     curves: pd.DataFrame
     identified: bool
+
+    def sources(self) -> dict[str, Game]:
+        return {} if self.game is None else {NETWORK: self.game}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

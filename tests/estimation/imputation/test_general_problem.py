@@ -1,3 +1,5 @@
+import math
+
 import numpy as np
 import pyomo.environ as pyo
 import pytest
@@ -138,3 +140,18 @@ def test_bad_problems_are_refused(change, message):
     }
     with pytest.raises(InputError, match=message):
         vi_problem(**good | change)
+
+
+@pytest.mark.parametrize("exp", [np.exp, math.exp])
+def test_functions_that_take_no_variables_are_told_which_do(exp):
+    def mapping(x, p, theta):
+        return [exp(x[0]) - theta[0]]
+
+    with pytest.raises(InputError, match=r"pyomo\.environ"):
+        impute(vi_problem(mapping, [Parameter("a")], lambda p: ([[1]], [1]), [(0, [1])]))
+
+
+@pytest.mark.parametrize("function", [impute, inverse_vi_model, bilevel_model])
+def test_a_source_that_is_no_problem_is_told_how_to_become_one(function):
+    with pytest.raises(InputError, match="road_problem"):
+        function("city")

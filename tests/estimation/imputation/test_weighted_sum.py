@@ -11,10 +11,12 @@ from invtraffic import (
     fit_latency,
     game_from_frames,
     read_game,
+    read_result,
     road_problem,
     simulate_counts,
     solve_equilibrium,
     trace_pareto,
+    write_game,
 )
 from invtraffic.equilibrium.shortest_paths import ShortestPaths
 from invtraffic.estimation.imputation import restricted_program, route_generation
@@ -54,6 +56,16 @@ def test_the_curve_has_both_ends_and_no_point_is_beaten():
         assert scores(curve(), weight)[row] <= scores(curve(), weight).min() + 1e-7
     assert curve().recommended_w_obs in set(curve().validation["w_obs"])
     assert set(curve().curves["w_obs"]) == set(table["w_obs"])
+
+
+def test_the_next_verb_gets_the_recommended_curves(cli, tmp_path):
+    write_game(noisy_game(), tmp_path / "game")
+    shown = cli("pareto", tmp_path / "game", "--weights", "0.1", "--out", tmp_path / "curve").out
+    chosen = read_result(tmp_path / "curve").pareto.iloc[1]
+    assert f"alpha {chosen['alpha']:.4g}, beta {chosen['beta']:.4g}" in shown
+    expected = grid(**SHAPE, vdf_alpha=chosen["alpha"], vdf_beta=chosen["beta"])
+    cost = solve_equilibrium(tmp_path / "curve").total_cost
+    assert cost == approx(solve_equilibrium(expected).total_cost, rel=1e-8)
 
 
 def test_both_residuals_follow_from_the_links_table():
