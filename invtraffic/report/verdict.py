@@ -133,7 +133,7 @@ def _observe(contents: Contents) -> str:
 
 def _fit(contents: Contents) -> str:
     table = contents.table("parameters")
-    if len(table) > _FEW_PARAMETERS or table["group"].nunique() > 1:
+    if len(table) > _FEW_PARAMETERS or table["group"].nunique() != 1:
         key = "count_rmse" if contents.get("count_rmse") is not None else "time_error"
         before, after = (contents.get(name) for name in (f"{key}_before", key))
         errors = [

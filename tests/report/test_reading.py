@@ -2,10 +2,11 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 import invtraffic as it
-from tests.report.results import result_of, town
+from tests.report.results import counts, result_of, town
 
 
 def axes_of(result, figure):
@@ -21,8 +22,8 @@ def test_a_sample_of_lines_reaches_the_highest(column):
 
 def test_a_large_plan_shows_the_pair_that_moves_most():
     plan = result_of("many-routes")
-    flows = plan.route_flows.assign(total=lambda rows: rows["selfish"] + rows["controlled"])
-    route = flows.groupby("route_id")["total"].agg(lambda flow: flow.max() - flow.min()).idxmax()
+    flows = plan.route_flows
+    route = flows.groupby("route_id")["controlled"].agg(np.ptp).idxmax()
     pair = plan.routes.set_index("route_id").loc[route]
     figure = it.build_report(plan).figures["controlled-flows"]
     assert figure.caption.startswith(f"From {pair['o_zone_id']} to {pair['d_zone_id']}")
@@ -35,8 +36,16 @@ def test_a_very_steep_curve_is_drawn_on_a_logarithmic_axis():
     fit = result_of("fit")
     assert axes_of(fit, "curves").get_yscale() == "linear"
     steep = 1 + 1e5 * fit.curves["flow_capacity_ratio"] ** 9
-    curves = fit.curves.assign(time_ratio=steep, lower=steep / 2, upper=steep * 2)
-    assert axes_of(replace(fit, curves=curves), "curves").get_yscale() == "log"
+    curves = fit.curves.assign(time_ratio=steep, lower=0.0, upper=steep * 2)
+    axes = axes_of(replace(fit, curves=curves), "curves")
+    assert axes.get_yscale() == "log"
+    assert axes.collections[0].get_paths()[0].vertices[:, 1].min() > 0
+
+
+def test_a_fit_of_the_demand_alone_claims_no_curve():
+    report = it.build_report(it.fit_latency(counts(), adjust_demand=True, fix="alpha,beta"))
+    assert "The fit takes the error in the counts from" in report.html
+    assert "curves" not in report.figures
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,7 @@ _QUANTITIES = {
 
 
 def charts(contents: Contents) -> Iterator[tuple[str, Chart]]:
-    if contents.has("curves", "lower", "upper", "observed") and not contents.has("pareto"):
+    if contents.has("curves", "lower", "upper", "observed") and contents.has("parameters"):
         yield "curves", _curves(contents)
     if contents.has("bands", "flow_capacity_ratio", "time_ratio"):
         yield "allowed-curves", _allowed_curves(contents.table("bands"))
@@ -57,7 +57,7 @@ def _curves(contents: Contents) -> Chart:
     _limit_height(axes, curves[["time_ratio", "before"]], curves["upper"])
     figure.caption = "Shaded: the 95% band, over the range of the data."
     spread = (curves["upper"] - curves["lower"])[curves["observed"]].max()
-    if spread < np.ptp(axes.get_ylim()) / 50:
+    if axes.get_yscale() == "linear" and spread < np.ptp(axes.get_ylim()) / 50:
         figure.caption = "The 95% band, over the range of the data, is about as thin as the line."
     if not curves["observed"].all():
         figure.caption += " Dotted: where the network has flows but the data has none."
@@ -73,8 +73,11 @@ def _curve(axes: Axes, rows: pd.DataFrame, colour: str, name: str) -> None:
 
 
 def _band(axes: Axes, ratio: pd.Series, rows: pd.DataFrame, top: float, colour: str) -> None:
-    """An unbounded band runs off the chart, where matplotlib would leave it out."""
-    low, high = (rows[side].clip(0, 100 * top) for side in ("lower", "upper"))
+    """An unbounded band runs off the chart, where matplotlib would leave it out.
+
+    So does one that reaches zero, on a logarithmic axis.
+    """
+    low, high = (rows[side].clip(1e-9, 100 * top) for side in ("lower", "upper"))
     style.band(axes, ratio, low, high, colour, "")
 
 

@@ -60,7 +60,8 @@ def _route_flows(contents: Contents) -> Iterator[tuple[str, Chart]]:
     flows, caption = contents.table("route_flows"), ""
     flows = flows.assign(total=flows["selfish"] + flows["controlled"])
     if contents.sizes["routes"] > _MOST_ROUTES:
-        flows, caption = _most_moving_pair(flows, contents.table("routes"))
+        column = "controlled" if flows["controlled"].any() else "total"
+        flows, caption = _most_moving_pair(flows, contents.table("routes"), column)
     flows = flows.assign(route="Route " + flows["route_id"])
     controlled = {"controlled": "Controlled flows", "selfish": "Selfish flows"}
     titles = (controlled if contents.verb == "control" else {}) | {"total": "Total flows"}
@@ -75,18 +76,22 @@ def _route_flows(contents: Contents) -> Iterator[tuple[str, Chart]]:
         yield f"{column}-flows", figure
 
 
-def _most_moving_pair(flows: pd.DataFrame, routes: pd.DataFrame) -> tuple[pd.DataFrame, str]:
+def _most_moving_pair(
+    flows: pd.DataFrame, routes: pd.DataFrame, column: str
+) -> tuple[pd.DataFrame, str]:
     """The rows of one OD pair's busiest routes, and a caption that names the pair."""
     keys = [key for key in ("period", "route_id") if key in flows and key in routes]
-    ranges = flows.groupby(keys, sort=False)["total"].agg(["min", "max"]).reset_index()
-    routes = routes.merge(ranges, on=keys)
+    ranges = flows.groupby(keys, sort=False).agg(
+        min=(column, "min"), max=(column, "max"), peak=("total", "max")
+    )
+    routes = routes.merge(ranges.reset_index(), on=keys)
     mover = routes.loc[(routes["max"] - routes["min"]).fillna(0).idxmax()]
     pair = mover.filter(["period", "class", "o_zone_id", "d_zone_id"]).to_dict()
     own = _rows_of(pair, routes)
-    busiest = own.nlargest(len(COLOURS), "max")
+    busiest = own.nlargest(len(COLOURS), "peak")
     caption = f"From {label(pair['o_zone_id'])} to {label(pair['d_zone_id'])}"
     caption += f" in period {label(pair['period'])}" if "period" in pair else ""
-    caption += ", the pair whose flows move most."
+    caption += f", the pair whose {column} flows move most."
     caption += f" The busiest {len(busiest)} of {len(own):,} routes." * (len(busiest) < len(own))
     return flows.merge(busiest[keys], on=keys), caption
 
