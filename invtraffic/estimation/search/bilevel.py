@@ -22,6 +22,7 @@ from invtraffic.estimation.search.starts import ROUGH_GAP, explored
 
 _MAX_ROUNDS = 8
 _FEW_GROUPS = 10
+_WORTH_EASING = 1.2
 _LOOSE = 0.3**2
 _SETTLED = 0.15  # of an sd: modelled values that move less leave the noise model as it is
 _SPREAD = 0.5
@@ -50,6 +51,16 @@ def fit_bilevel(
         else:
             point = full.differentiated(full.at(theta, ROUGH_GAP))
         point, sd, converged = refined(full, point, advance, held_sd)
+        if prior is not None and problem.options.shrinkage is None:
+            usual = prior
+            for _ in range(_MAX_ROUNDS):
+                eased = _eased(usual, problem.parameters, point.theta)
+                easing = np.append(np.ones(len(model.data)), eased.own_sd / prior.own_sd)
+                if easing.max() < _WORTH_EASING:
+                    break
+                prior, full = eased, replace(model, data=model.data.joined(eased))
+                held_sd = None if held_sd is None else held_sd * easing
+                point, sd, converged = refined(full, point, advance, held_sd)
     method = "regression" if model.equilibria is None else "bilevel"
     point = point if prior is None else model.adopted(point)
     return Estimate(point.theta, method, converged, sd[: len(model.data)], model, point, prior)
@@ -80,6 +91,16 @@ def _apart(model: Model, problem: Problem, executor: Executor, common: Floats) -
     if model.equilibria is not None and len(model.parameters.groups) <= _FEW_GROUPS:
         return explored(model, problem, executor, common)
     return model.differentiated(model.at(common, ROUGH_GAP))
+
+
+def _eased(prior: Measurements, parameters: Parameterisation, theta: Floats) -> Measurements:
+    """A pull under which no group pays more than 1 at theta, however far its curve has gone."""
+    if len(parameters.groups) > _FEW_GROUPS:
+        return prior
+    misses = (prior.modelled(parameters, theta) - prior.observed) / prior.own_sd
+    group = parameters.group_of[prior.point_rows]
+    distance = np.sqrt(np.bincount(group, misses**2))
+    return replace(prior, own_sd=prior.own_sd * np.maximum(distance, 1.0)[group])
 
 
 def _most_noise(data: Measurements, prior: Measurements, free: Point) -> Floats:

@@ -10,6 +10,7 @@ from invtraffic.core.executor import Executor
 from invtraffic.core.families import BPR
 from invtraffic.core.latency import Term
 from invtraffic.estimation.objective.matching import matched
+from invtraffic.estimation.objective.measurements import COUNT, Measurements
 from invtraffic.estimation.objective.model import Model, Point
 from invtraffic.estimation.objective.noise import modelled_sd
 from invtraffic.estimation.objective.problem import Problem
@@ -44,7 +45,7 @@ def explored(
     """The best point found, differentiated. The first start is `theta`, or the network's own."""
     parameters = model.parameters
     start = model.differentiated(model.at(parameters.start if theta is None else theta, ROUGH_GAP))
-    sd = modelled_sd(model.data, start.modelled, pilot=True)
+    sd = _pilot_sd(model.data, start.modelled)
     descent = Descent(model, sd, _ROUGH, ROUGH_GAP)
     first = descent.run(start)[0]
     count = problem.options.starts or _start_count(model, problem, first)
@@ -61,6 +62,12 @@ def explored(
     others = executor.map(_search, rival, shapes, "Trying other starts")
     cost, best = min(others, key=lambda found: found[0])
     return model.differentiated(model.at(best, ROUGH_GAP)) if cost < descent.cost(first) else first
+
+
+def _pilot_sd(data: Measurements, modelled: Floats) -> Floats:
+    """Far from the answer, the small sd that a quiet link states would make a trap of it."""
+    unstated = replace(data, own_sd=np.where(data.kind == COUNT, np.nan, data.own_sd))
+    return np.fmax(modelled_sd(unstated, modelled, pilot=True), data.own_sd)
 
 
 def _start_count(model: Model, problem: Problem, first: Point) -> int:

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 from invtraffic import InputError, fit_latency, game_from_frames, simulate_counts
 from tests.builders import grid_frames
-from tests.estimation.fitting import PERIODS, town
+from tests.estimation.fitting import PERIODS, attempt, town
 
 LINKS = pd.DataFrame(
     {
@@ -47,12 +47,22 @@ def test_capacities_hidden_in_the_coefficients_are_refused_under_light_traffic()
         fit_latency(game, counts=exact_counts(game))
 
 
+def two_road_types(theta):
+    links, demand, _ = grid_frames(5, pairs=30, periods=PERIODS, volume=40.0)
+    alpha, beta = np.where(links[["facility_type"]] == "arterial", theta[:2], theta[2:]).T
+    return game_from_frames(links.assign(vdf_alpha=alpha, vdf_beta=beta), demand)
+
+
 @pytest.mark.parametrize("seed", [1, 4])
 def test_groups_far_from_the_common_curve_escape_its_local_minimum(seed):
-    links, demand, _ = grid_frames(5, pairs=30, periods=PERIODS, volume=40.0)
-    arterial = links["facility_type"] == "arterial"
-    curves = {"vdf_alpha": np.where(arterial, 1.3, 0.35), "vdf_beta": np.where(arterial, 1.8, 5.5)}
-    truth = game_from_frames(links.assign(**curves), demand)
-    counts = simulate_counts(truth, share=0.08, noise=0.0, seed=seed).count
-    result = fit_latency(town(), counts=counts, by="facility_type")
-    assert_allclose(result.theta, [1.3, 1.8, 0.35, 5.5], rtol=1e-4)
+    truth = [1.3, 1.8, 0.35, 5.5]
+    counts = simulate_counts(two_road_types(truth), share=0.08, noise=0.0, seed=seed).count
+    assert_allclose(fit_latency(town(), counts=counts, by="facility_type").theta, truth, rtol=1e-4)
+
+
+def test_the_default_pull_lets_go_of_a_group_that_clearly_differs():
+    truth = [0.1, 2, 3, 5]
+    counts = simulate_counts(two_road_types(truth), share=0.3, noise=0.0).count
+    counts["sd"] = 2 + 0.05 * counts["volume"]
+    result = attempt(town(), counts=counts, by="facility_type", intervals="linear")
+    assert_allclose(result.theta, truth, rtol=0.1)
