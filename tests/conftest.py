@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,6 +10,9 @@ from invtraffic.cli.main import run_command
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
+
+# A run that a shell puts in the background inherits an ignored Ctrl-C, and some tests send one.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # Resolved now, since some tests change the working folder.
 _DATA = os.environ.get("INVTRAFFIC_DATA") and Path(os.environ["INVTRAFFIC_DATA"]).resolve()

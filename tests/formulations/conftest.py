@@ -4,11 +4,6 @@ from importlib.util import find_spec
 import pytest
 
 
-def pytest_configure(config):
-    # A process keeps the first Ipopt library that it loads, so run these apart from the rest.
-    config.addinivalue_line("markers", "cyipopt: solves through cyipopt")
-
-
 @pytest.fixture(
     params=["bundled", pytest.param("cyipopt", marks=pytest.mark.cyipopt), "executable"]
 )
