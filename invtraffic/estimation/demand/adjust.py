@@ -58,8 +58,6 @@ def fit_with_demand(problem: Problem, options: FitOptions) -> Estimate:
         search.strength = min(strength, 1.0)
     response, rows = search.response(), len(problem.data)
     explained = search.explained(response)
-    # At so little noise the estimate hardly depends on the strength, and the spreads set its error.
-    likeliest = explained * (search.strength if options.demand_strength is None else 1.0)
     return Estimate(
         search.point.theta,
         "bilevel",
@@ -68,7 +66,7 @@ def fit_with_demand(problem: Problem, options: FitOptions) -> Estimate:
         prior=prior,
         extras=extras,
         demands=demands,
-        net_jacobian=_net_jacobian(search, response, likeliest)[:rows],
+        net_jacobian=_net_jacobian(search, response, explained)[:rows],
         spread=_spread(search, search.linearised(response, explained, search.precision()), options),
     )
 
