@@ -5,7 +5,7 @@ from dataclasses import replace
 from invtraffic.core.progress import Advance, stage
 from invtraffic.estimation.imputation.alternating import Alternation, can_alternate
 from invtraffic.estimation.imputation.restricted_program import RestrictedProgram
-from invtraffic.estimation.imputation.road_points import TOLERANCE, Roads, worth
+from invtraffic.estimation.imputation.road_points import TOLERANCE, Roads, in_cost_units, worth
 from invtraffic.estimation.imputation.sweep import Goal, Imputed
 
 _MAX_ROUNDS = 50
@@ -42,8 +42,10 @@ def _alternated(roads: Roads, goal: Goal, start: Imputed, rounds: int, advance: 
         point, excess = search.round()
         best = min(point, best, key=goal.score)
         advance(f"objective {goal.score(best):.6g}")
-        done = excess <= TOLERANCE * worth(goal, point) or not worth(goal, point)
-        if done:
+        size = worth(goal, point)
+        # At the end r_eq only breaks ties, and holding it too would cost as much as the curve.
+        allowed = TOLERANCE * (in_cost_units(goal, point) if goal.w_obs == 1 else size)
+        if not size or excess <= allowed:
             return replace(best, failure="", state=replace(best.state, odds=goal.odds))
     return replace(best, failure="routes were still missing")
 

@@ -92,6 +92,13 @@ def test_growing_routes_matches_the_whole_model(loss, ipopt_links, monkeypatch):
     assert scores(result, 0.7)[1] == approx(whole.objective, rel=0.005)
 
 
+def test_the_end_of_a_large_network_has_the_least_r_obs(monkeypatch):
+    least = curve().pareto["r_obs"].iloc[-1]
+    monkeypatch.setattr(route_generation, "_IPOPT_LINKS", 0)
+    end = trace_pareto(noisy_game(), weights=0.9, **QUICK).pareto.iloc[-1]
+    assert end["r_obs"] == approx(least, rel=0.003, abs=1e-3)
+
+
 def test_the_bound_and_the_limit_hold_on_flows_that_are_no_equilibrium():
     truth = grid(**SHAPE, **TRUTH)
     user, system = (solve_equilibrium(truth, objective=o).links for o in ("user", "system"))
