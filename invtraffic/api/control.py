@@ -16,7 +16,7 @@ from invtraffic.core.game import Game
 from invtraffic.io.learning.pair_tables import pair_shares, read_share_table
 from invtraffic.io.period_tables import rows_of_period
 from invtraffic.io.scenario import resolve
-from invtraffic.learning.hedge.populations import pair_table
+from invtraffic.learning.hedge.populations import player_table
 from invtraffic.learning.hedge.simulation import CERTAIN
 from invtraffic.options.control import DEFAULT_SHARE, ControlOptions
 
@@ -75,7 +75,7 @@ def _shares(game: Game, options: ControlOptions) -> list[Floats]:
     table, known = read_share_table(options.shares), all_pairs(game)
     return [
         pair_shares(
-            rows_of_period(table, period), pair_table(game, demand), known, options.share or 0.0
+            rows_of_period(table, period), player_table(game, demand), known, options.share or 0.0
         )
         for period, demand in game.demands.items()
     ]

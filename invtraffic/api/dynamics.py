@@ -16,7 +16,7 @@ from invtraffic.io.learning.play import read_start, started
 from invtraffic.io.learning.route_table import given_routes, read_route_table
 from invtraffic.io.period_tables import read_period_tolls, rows_of_period
 from invtraffic.io.table import Table
-from invtraffic.learning.hedge.populations import Populations, Schedules, pair_table
+from invtraffic.learning.hedge.populations import Populations, Schedules, player_table
 from invtraffic.learning.hedge.references import solve_references
 from invtraffic.learning.hedge.result import Setting
 from invtraffic.learning.hedge.shortest_routes import shortest_routes
@@ -58,7 +58,7 @@ def read_settings(game: Game, options: HedgeOptions) -> list[Setting]:
 
 
 def all_pairs(game: Game) -> pd.DataFrame:
-    return pd.concat([pair_table(game, demand) for demand in game.demands.values()])
+    return pd.concat([player_table(game, demand) for demand in game.demands.values()])
 
 
 def _setting(game: Game, period: str, options: HedgeOptions, tables: _Tables) -> Setting:
@@ -84,7 +84,7 @@ def _setting(game: Game, period: str, options: HedgeOptions, tables: _Tables) ->
     schedules, epsilon = Schedules.common(len(demand), rate, options.decay), options.epsilon
     if tables.rates is not None:
         table = rows_of_period(tables.rates, period)
-        pairs = pair_table(game, demand)
+        pairs = player_table(game, demand)
         schedules = pair_schedules(table, pairs, all_pairs(game), rate, options.decay)
         epsilon = table_epsilon(table) if epsilon is None else epsilon
     weight = np.zeros(len(routes))

@@ -81,9 +81,26 @@ class Game:
             row[list(vehicles.barred)] = np.inf
         return costs
 
+    def finite_fixed_costs(self) -> Floats:
+        """`fixed_costs` to multiply flows by: zero where a class is barred, and so has no flow."""
+        return np.nan_to_num(self.fixed_costs(), posinf=0.0)
+
+    def class_pce(self) -> Floats:
+        """The passenger-car equivalents of one vehicle of each class."""
+        return np.array([vehicles.pce for vehicles in self.classes])
+
     def pce(self, demand: Demand) -> Floats:
         """The passenger-car equivalents of one vehicle of each commodity."""
-        return np.array([vehicles.pce for vehicles in self.classes])[demand.vehicle_class]
+        return self.class_pce()[demand.vehicle_class]
+
+    def pair_table(self, demand: Demand) -> pd.DataFrame:
+        """Each commodity's zones and, if there are several, its class."""
+        zones = self.network.zone_ids
+        columns = {"o_zone_id": zones[demand.origin], "d_zone_id": zones[demand.destination]}
+        if len(self.classes) > 1:
+            names = pd.Index([vehicles.name for vehicles in self.classes])
+            columns["class"] = names[demand.vehicle_class]
+        return pd.DataFrame(columns)
 
     def demand_table(self) -> pd.DataFrame:
         """The demand as `demand.csv` holds it. Intrazonal trips are put in one zone."""

@@ -10,7 +10,7 @@ from invtraffic.formulations.algebra import values_of
 from invtraffic.formulations.hedge_control import ControlData, hedge_control_model
 from invtraffic.formulations.solution import Solution
 from invtraffic.formulations.solver import Solver
-from invtraffic.learning.hedge.populations import Populations, pair_table
+from invtraffic.learning.hedge.populations import Populations, player_table
 from invtraffic.learning.hedge.simulation import CERTAIN, simulate
 from invtraffic.learning.hedge.size import require_bytes
 
@@ -35,7 +35,7 @@ def build_model(populations: Populations, share: Floats, start: Floats) -> Any:
         game=populations.game,
         routes=populations.routes,
         route_ids=populations.route_ids.tolist(),
-        players=pair_table(populations.game, populations.demand)["player"].tolist(),
+        players=player_table(populations.game, populations.demand)["player"].tolist(),
         steps=range(populations.step, populations.step + horizon),
         selfish=(1 - share) * mass,
         controlled=share * mass,

@@ -10,7 +10,7 @@ from invtraffic.core.errors import InputError
 from invtraffic.io.period_tables import rows_of_period
 from invtraffic.io.table import Table, read_table
 from invtraffic.learning.hedge.play import Play, Records
-from invtraffic.learning.hedge.populations import Populations, pair_table
+from invtraffic.learning.hedge.populations import Populations, player_table
 
 _COLUMNS = ("player", "step", "route", "share", "loss")
 _ALIASES = {"route_id": "route", "player_id": "player"}
@@ -67,7 +67,7 @@ def started(populations: Populations, table: Table) -> Populations:
     table.require_unique(route=route)
     owner = populations.owner[route]
     if table.has("player"):
-        names = pd.Index(pair_table(populations.game, populations.demand)["player"])
+        names = pd.Index(player_table(populations.game, populations.demand)["player"])
         named = names.get_indexer(pd.Index(table.ids("player", "")))
         problem = "is another player's route here. Give the --routes that this play was made on."
         table.refuse((named >= 0) & (named != owner), "route", problem)

@@ -27,7 +27,7 @@ class Reference:
     def __init__(self, experiment: Experiment) -> None:
         self._experiment, model = experiment, experiment.model
         game, certain = model.game, model.belief(model.states.certain(experiment.truth))
-        self.latency, self._fixed = certain.latency(), np.nan_to_num(game.fixed_costs(), posinf=0)
+        self.latency, self._fixed = certain.latency(), game.finite_fixed_costs()
         equilibria = [Router(game, period, "user") for period in game.demands]
         optima = [Router(game, period, "system") for period in game.demands]
         routers = {"equilibrium_cost": equilibria, "optimum_cost": optima} if equilibria else {}

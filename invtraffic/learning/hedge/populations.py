@@ -110,12 +110,10 @@ class Populations:
         return later
 
 
-def pair_table(game: Game, demand: Demand) -> pd.DataFrame:
+def player_table(game: Game, demand: Demand) -> pd.DataFrame:
     """Each population's `player` name, zones and, if there are several, class."""
-    zones = game.network.zone_ids
-    columns = {"o_zone_id": zones[demand.origin], "d_zone_id": zones[demand.destination]}
-    names = [f"{o}->{d}" for o, d in zip(*(ids.tolist() for ids in columns.values()), strict=True)]
-    if len(game.classes) > 1:
-        columns["class"] = pd.Index([kind.name for kind in game.classes])[demand.vehicle_class]
-        names = [f"{name} {kind}" for name, kind in zip(names, columns["class"], strict=True)]
-    return pd.DataFrame({"player": pd.Index(names, dtype=str), **columns})
+    table = game.pair_table(demand)
+    form = "{}->{} {}" if "class" in table else "{}->{}"
+    names = list(map(form.format, *(ids.tolist() for _, ids in table.items())))
+    table.insert(0, "player", pd.Index(names, dtype=str))
+    return table

@@ -13,7 +13,7 @@ from invtraffic.core.game import Game
 from invtraffic.core.result import Result
 from invtraffic.learning.hedge import tables
 from invtraffic.learning.hedge.behaviour import Behaviour, judge
-from invtraffic.learning.hedge.populations import Populations, pair_table
+from invtraffic.learning.hedge.populations import Populations, player_table
 from invtraffic.learning.hedge.references import References
 from invtraffic.learning.hedge.simulation import Chance, Trajectory, simulate
 from invtraffic.options.hedge import HedgeOptions
@@ -132,7 +132,7 @@ def _play_period(horizon: int, setting: Setting) -> tuple[dict[str, Any], Behavi
     hindsight = populations.least(np.cumsum(played.route_cost, axis=0))
     regret = (np.cumsum(trip_cost, axis=0) - hindsight) / np.arange(1, horizon + 1)[:, None]
     steps = _step_table(setting, played, trip_cost, regret)
-    players = pair_table(populations.game, populations.demand).assign(
+    players = player_table(populations.game, populations.demand).assign(
         volume=populations.demand.volume,
         first_rate=populations.schedules.at(populations.step, 1)[0, populations.schedules.kind],
         equilibrium_cost=references.equilibrium.least_costs,

@@ -9,7 +9,7 @@ import pandas as pd
 from invtraffic.core.arrays import Floats, Indices
 from invtraffic.core.game import NO_PERIOD, Game
 from invtraffic.core.network import Network
-from invtraffic.learning.hedge.populations import Populations, pair_table
+from invtraffic.learning.hedge.populations import Populations, player_table
 from invtraffic.learning.hedge.references import References
 from invtraffic.learning.hedge.simulation import Trajectory
 
@@ -71,7 +71,7 @@ def choosers(populations: Populations) -> Indices:
 def play_table(populations: Populations, played: Trajectory) -> pd.DataFrame:
     """What `rates` reads. A population with one route has no choice to record."""
     routes = np.flatnonzero(np.isin(populations.owner, choosers(populations)))
-    players = pair_table(populations.game, populations.demand)["player"]
+    players = player_table(populations.game, populations.demand)["player"]
     ids = {
         "player": players.take(populations.owner[routes]),
         "route": populations.route_ids[routes],
