@@ -9,7 +9,7 @@ from typing import Any
 from invtraffic.core.errors import InputError, SolveError, suggest
 from invtraffic.core.result import Result
 from invtraffic.io.result_folder import StoredResult, add_files, holds_result
-from invtraffic.io.scenario import Scenario, scenario_chain
+from invtraffic.io.scenario import Scenario, named_verb, scenario_chain
 from invtraffic.io.write.staging import lies_in
 from invtraffic.options.verbs import VERBS
 from invtraffic.report.contents import Contents
@@ -105,7 +105,7 @@ def _verb_of(chain: Sequence[Scenario], source: Source) -> str:
             f"{source}: There is no result here. Give a folder that --out wrote, a scenario file "
             "or an example's name."
         )
-    verb = next((scenario.verb for scenario in chain if scenario.verb), None)
+    verb = named_verb(chain)
     if verb is None:
         raise InputError(
             f'{source}: The scenario names no verb. Add a line such as verb = "solve".'

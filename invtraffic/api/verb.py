@@ -11,7 +11,7 @@ from typing import Any, TypeVar, cast, get_args, get_type_hints
 
 from invtraffic.api.running import executor_for
 from invtraffic.core.errors import InputError, SolveError
-from invtraffic.core.result import Result
+from invtraffic.core.result import NOT_CONVERGED, Result
 from invtraffic.io.handover import handed_table
 from invtraffic.io.result_folder import StoredResult, check_folder, save_result
 from invtraffic.io.scenario import resolve
@@ -23,7 +23,6 @@ Answer = TypeVar("Answer", bound=Result)
 Work = Callable[[Any, Any], Answer]
 
 _SOURCE = "A data folder, scenario file, example name, game, or an earlier result or its folder."
-_NOT_CONVERGED = "A solve stopped short of its tolerance."
 _UNTOLLED = "The source's tolls were left out: this command uses only its network."
 _RESUMED = "Resumed an interrupted run, whose finished tasks ({:,}) are not in the time taken."
 
@@ -73,7 +72,7 @@ def verb(
                     if isinstance(error.result, Result):
                         error.result = finish(error.result, str(error))  # type: ignore[arg-type]
                     raise
-                result = finish(result) if result.converged else finish(result, _NOT_CONVERGED)
+                result = finish(result) if result.converged else finish(result, NOT_CONVERGED)
             if result.problems:
                 raise SolveError(" ".join(result.problems), result)
             return result

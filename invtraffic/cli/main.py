@@ -74,9 +74,9 @@ def run(context: click.Context, scenario: str) -> int:
 
     SCENARIO is a scenario file, or an example's name.
     """
-    from invtraffic.io.scenario import scenario_chain
+    from invtraffic.io.scenario import named_verb, scenario_chain
 
-    verb = next((link.verb for link in scenario_chain(scenario) if link.verb), None)
+    verb = named_verb(scenario_chain(scenario))
     if verb is None:
         raise InputError(
             f'{scenario}: `run` needs a scenario with a line such as verb = "solve". '

@@ -13,6 +13,8 @@ from invtraffic.core.game import Game
 NETWORK = "network"
 """The folder, within a result folder, that stands for the result as a SOURCE."""
 
+NOT_CONVERGED = "A solve stopped short of its tolerance."
+
 _DISTRUST = "Do not trust"
 _ALARM = "color:#a8232d;background:#fcefef"
 

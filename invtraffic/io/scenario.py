@@ -1,6 +1,7 @@
 """Scenarios: TOML files whose keys are a verb's options."""
 
 import tomllib
+from collections.abc import Sequence
 from dataclasses import Field, dataclass, fields
 from os import PathLike
 from pathlib import Path
@@ -81,6 +82,11 @@ def scenario_chain(source: Any) -> list[Scenario]:
         chain.append(read_scenario(file))
         source = chain[-1].source
     return chain
+
+
+def named_verb(chain: Sequence[Scenario]) -> str | None:
+    """The verb of the first scenario in a chain that names one."""
+    return next((scenario.verb for scenario in chain if scenario.verb), None)
 
 
 def _scenario_file(source: Any) -> Path | None:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from invtraffic.core.result import NOT_CONVERGED
 from invtraffic.report.contents import Contents
 from invtraffic.report.text import counted, label, number
 
@@ -41,7 +42,7 @@ def title(contents: Contents) -> str:
 def verdict(contents: Contents) -> Verdict:
     problems = list(contents.get("problems"))
     if not problems and not contents.get("converged"):
-        problems.append("A solve stopped short of its tolerance.")
+        problems.append(NOT_CONVERGED)
     if not problems and contents.get("identified") is False:
         problems.append("The data does not identify the answer.")
     cautions = list(_cautions(contents))

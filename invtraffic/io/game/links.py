@@ -18,6 +18,7 @@ from invtraffic.io.game.link_latency import (
     LatencyColumns,
     holds_parameter,
     own_families,
+    parameter_column,
 )
 from invtraffic.io.game.nodes import Nodes
 from invtraffic.io.game.sources import Source
@@ -160,7 +161,7 @@ def _directed(table: Table, notes: list[str]) -> Table:
 
 def _overridden(table: Table, families: Sequence[Family]) -> tuple[Table, Floats]:
     """Apply the columns of Path4GMNS. Also gives its capacities, which are not per lane."""
-    own = {column_name(f"vdf_{p.name}") for family in families for p in family.parameters}
+    own = {parameter_column(p) for family in families for p in family.parameters}
     cells: dict[str, Any] = dict(table.cells)
     headings = dict(table.headings)
     for column, others in _OVERRIDES.items():
