@@ -1,4 +1,4 @@
-"""Array aliases, and the canonical order of ids."""
+"""Array aliases, the canonical order of ids, and small array helpers."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -15,6 +15,10 @@ def id_order(ids: Iterable[str]) -> Indices:
     """The permutation that sorts text ids, shorter ones first, so that 2 comes before 10."""
     text = np.array(list(ids), dtype=str)
     return np.lexsort((text, np.strings.str_len(text)))
+
+
+def root_mean_square(values: Floats) -> float:
+    return float(np.sqrt(np.mean(values**2)))
 
 
 def freeze(owner: object) -> None:

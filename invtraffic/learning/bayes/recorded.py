@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from invtraffic.core.arrays import Floats, Indices
+from invtraffic.core.arrays import Floats, Indices, root_mean_square
 from invtraffic.core.errors import InputError
 from invtraffic.core.progress import stage
 from invtraffic.learning.bayes.dynamics import next_toll
@@ -135,7 +135,7 @@ def _misfit(model: Model, day: Day, state: int) -> float:
     for reading in day.readings:
         forecast = _forecast(model, reading)
         errors.append((reading.cost - forecast.mean_of(state)) / model.noise.sd_of(forecast))
-    return float(np.sqrt(np.square(np.concatenate(errors)).mean()))
+    return root_mean_square(np.concatenate(errors))
 
 
 def _misfit_note(misfits: pd.Series) -> tuple[str, ...]:
