@@ -120,17 +120,15 @@ def _links_between_nodes(table: Table, network: Network) -> csr_array:
     return incidence(found, network.link_count)[codes]
 
 
-def read_link_values(
-    source: Any, network: Network, column: str, default: float = 0.0, minimum: float = 0.0
-) -> Floats:
+def read_link_values(source: Any, network: Network, column: str) -> Floats:
     """A number for each link, from a table's `column`, or from a mapping or Series by link id."""
     if isinstance(source, Mapping | pd.Series):
         source = pd.DataFrame(list(source.items()), columns=["link_id", column])
     table = read_table(source, column, [column], LINK_KEYS, LINK_ALIASES, allow_empty=True)
     rows, links = named_links(table, network).nonzero()
     table.select(rows).require_unique(link_id=links)
-    values = np.full(network.link_count, default, dtype=float)
-    values[links] = table.numbers(column, minimum=minimum)[rows]
+    values = np.zeros(network.link_count)
+    values[links] = table.numbers(column, minimum=0)[rows]
     return values
 
 

@@ -6,7 +6,7 @@ from invtraffic.core.arrays import Floats
 from invtraffic.core.errors import InputError, suggest
 from invtraffic.core.game import Game
 from invtraffic.io.learning.covariance import read_covariance
-from invtraffic.io.learning.start_loads import read_start
+from invtraffic.io.learning.start_loads import read_start_loads
 from invtraffic.io.learning.state_grid import state_named
 from invtraffic.io.learning.states import read_states
 from invtraffic.learning.bayes.correlation import Correlation, EqualCorrelation, FullCorrelation
@@ -39,7 +39,7 @@ def read_experiment(game: Game, options: LearnOptions) -> Experiment:
         flows = default_start(model, strategy)
         tolls = np.zeros_like(flows[:, 0])
     else:
-        flows, tolls = read_start(options.start, game, "flow")
+        flows, tolls = read_start_loads(options.start, game, "flow")
         if tolls.any() and strategy != "tolled":
             raise InputError(
                 "The start has tolls, which only --strategy tolled charges. Choose that, or delete "
@@ -63,7 +63,7 @@ def read_recorded_model(game: Game, options: LearnOptions) -> tuple[Model, Float
     model = read_model(game, options)
     if options.start is None:
         return model, np.zeros((len(model.periods), game.network.link_count))
-    return model, read_start(options.start, game, "toll")[1]
+    return model, read_start_loads(options.start, game, "toll")[1]
 
 
 def _noise(game: Game, options: LearnOptions) -> tuple[Noise, float | None]:

@@ -15,7 +15,7 @@ _ALIASES = {**LINK_ALIASES, "load": "flow", "volume": "flow"}
 _KNOWN = (*LINK_KEYS, "flow", "toll", "period", "class")
 
 
-def read_start(source: Any, game: Game, required: str) -> tuple[Floats, Floats]:
+def read_start_loads(source: Any, game: Game, required: str) -> tuple[Floats, Floats]:
     """Flows, as periods x classes x links, and tolls, as periods x links. Links left out have 0.
 
     `required` is the column that must be there, and for which a mapping by link id stands.
