@@ -18,7 +18,6 @@ from invtraffic.equilibrium.splits.breakdown import (
     Breakdown,
     Request,
     break_down,
-    class_pce,
     skim_zones,
 )
 from invtraffic.options.solve import SolveOptions
@@ -168,7 +167,7 @@ def _with_volumes(
     game: Game, links: pd.DataFrame, class_links: pd.DataFrame | None
 ) -> pd.DataFrame:
     """Add what a counter would see, where that is not the flow."""
-    background, pce = game.network.latency.background, class_pce(game)
+    background, pce = game.network.latency.background, game.class_pce()
     if not background.any() and (pce == 1).all():
         return links
     own = links["flow"] / pce[0] if class_links is None else class_links["volume"]

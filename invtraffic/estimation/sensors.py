@@ -13,7 +13,6 @@ from invtraffic.core.executor import Executor
 from invtraffic.core.game import Game
 from invtraffic.core.result import Result
 from invtraffic.equilibrium.solution import unconverged
-from invtraffic.equilibrium.splits.breakdown import class_pce
 from invtraffic.estimation.assessment.identification import identify
 from invtraffic.estimation.design import LEAST_GAIN, Outlook, best_sites, mean_gains
 from invtraffic.estimation.objective.matching import matched
@@ -177,7 +176,7 @@ def _outlook(
     assert point.responses is not None
     reach = model.reach(point)
     back = np.linalg.inv(np.linalg.cholesky(parameters.metric(theta, reach))).T
-    responses, per_car = point.responses @ back, 1 / class_pce(game)
+    responses, per_car = point.responses @ back, 1 / game.class_pce()
 
     flows = np.array([period.class_flows for period in point.solved])
     volume = sites @ (per_car @ flows + game.network.latency.background).T

@@ -97,17 +97,13 @@ def skim_zones(game: Game) -> Indices:
     return np.flatnonzero(is_zone)
 
 
-def class_pce(game: Game) -> Floats:
-    return np.array([vehicles.pce for vehicles in game.classes])
-
-
 def _class_table(game: Game, flows: Floats, costs: Floats) -> pd.DataFrame:
     links = game.network.link_count
     return pd.DataFrame(
         {
             "link_id": np.tile(game.network.link_ids, len(game.classes)),
             "class": np.repeat([vehicles.name for vehicles in game.classes], links),
-            "volume": (flows / class_pce(game)[:, None]).ravel(),
+            "volume": (flows / game.class_pce()[:, None]).ravel(),
             "flow": flows.ravel(),
             "cost": np.where(np.isfinite(costs), costs, np.nan).ravel(),
         }
@@ -125,24 +121,13 @@ def _route_table(
     )
 
 
-def pair_table(game: Game, demand: Demand) -> pd.DataFrame:
-    zones = game.network.zone_ids
-    table = pd.DataFrame(
-        {"o_zone_id": zones[demand.origin], "d_zone_id": zones[demand.destination]}
-    )
-    if len(game.classes) > 1:
-        names = np.array([vehicles.name for vehicles in game.classes], dtype=object)
-        table["class"] = names[demand.vehicle_class]
-    return table
-
-
 def _selected_tables(
     game: Game, demand: Demand, split: RouteSplit, selected: Mapping[str, Floats]
 ) -> dict[str, pd.DataFrame]:
-    pairs, links, trips = pair_table(game, demand), {}, {}
+    pairs, links, trips = game.pair_table(demand), {}, {}
     for name, chosen in selected.items():
         flows = split.flows_using(chosen)
-        volume, flow = (1 / class_pce(game)) @ flows, flows.sum(axis=0)
+        volume, flow = (1 / game.class_pce()) @ flows, flows.sum(axis=0)
         table = pd.DataFrame({"link_id": game.network.link_ids, "volume": volume, "flow": flow})
         links[name] = table[flow > _NEGLIGIBLE * split.class_flows.sum(axis=0)]
         share = split.mean_by_commodity(chosen)
@@ -181,7 +166,7 @@ def _skims(
     shares = [logit_shares(bushes, np.zeros(links))[0] for bushes in chunks]
 
     volume = np.bincount(travelled, demand.volume, len(kind))
-    table = pair_table(game, pairs(between)).assign(volume=volume[between])
+    table = game.pair_table(pairs(between)).assign(volume=volume[between])
     for name, values in measures.items():
         column = np.full(len(kind), np.nan)
         column[travelled] = split.mean_by_commodity(values)

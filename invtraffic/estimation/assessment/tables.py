@@ -9,7 +9,6 @@ from invtraffic.core.arrays import Floats
 from invtraffic.core.game import Game
 from invtraffic.equilibrium.assignment import Assignment
 from invtraffic.equilibrium.solution import link_table
-from invtraffic.equilibrium.splits.breakdown import class_pce
 from invtraffic.estimation.assessment.covariance import UNKNOWN, pools
 from invtraffic.estimation.assessment.intervals import Spread
 from invtraffic.estimation.objective.measurements import COUNT, Measurements
@@ -88,7 +87,7 @@ def flow_table(
     group = np.full(game.network.link_count, "", dtype=object)
     group[parameters.held.links] = np.array(parameters.groups, dtype=object)[parameters.group_of]
     table = link_table(game, dict(zip(game.demands, solved, strict=True)))
-    if game.network.latency.background.any() or np.any(class_pce(game) != 1):
+    if game.network.latency.background.any() or np.any(game.class_pce() != 1):
         table["volume"] = np.ravel([counted_vehicles(game, period) for period in solved])
     return table.assign(
         flow_lower=np.maximum(low, 0.0).ravel(),

@@ -11,7 +11,6 @@ from invtraffic.core.arrays import Floats
 from invtraffic.core.errors import InputError
 from invtraffic.core.game import Game
 from invtraffic.core.progress import stage
-from invtraffic.equilibrium.splits.breakdown import pair_table
 from invtraffic.estimation.assessment.covariance import Covariance, least_squares_covariance
 from invtraffic.estimation.assessment.identification import NOMINAL_NOISE
 from invtraffic.estimation.assessment.intervals import Spread, linear
@@ -132,7 +131,7 @@ def _movement(game: Game, search: DemandSearch) -> dict[str, Any]:
     pairs = zip(game.demands.items(), prior.volumes(search.effects), strict=True)
     changes = game.stack_periods(
         {
-            period: pair_table(game, demand).assign(prior=demand.volume, volume=volume)
+            period: game.pair_table(demand).assign(prior=demand.volume, volume=volume)
             for (period, demand), volume in pairs
         }
     )

@@ -56,7 +56,7 @@ class Gaps:
         self.flows = np.array(list(flows.values()))
         self._paths = [ShortestPaths(game, game.demands[period]) for period in flows]
         self._fixed = game.fixed_costs()
-        self._paid = np.nan_to_num(self._fixed, posinf=0.0)
+        self._paid = game.finite_fixed_costs()
         free_flow_cost = self.total_costs(parameters.base.time(np.zeros(self.flows.shape[2]))).sum()
         self.unit = UNIT * (free_flow_cost or self.total_costs(self.times(parameters.start)).sum())
         self._cuts: list[list[Floats]] = [[] for _ in flows]

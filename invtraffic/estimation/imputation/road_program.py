@@ -36,7 +36,7 @@ def road_imputation(
     game: Game,
 ) -> Imputation:
     """The program over the given feasible sets, with `theta` as its start."""
-    links, fixed = game.network.link_count, _open_costs(game)[0].tolist()
+    links, fixed = game.network.link_count, game.finite_fixed_costs()[0].tolist()
 
     def residuals(flows: ByCase, costs: ByCase, variables: list[Any]) -> list[Any]:
         entries = [flow for period in cases for flow in flows[period]]
@@ -56,7 +56,7 @@ def road_inequality(
     game: Game, parameters: Parameterisation, units: tuple[float, float], **polyhedron: Any
 ) -> Inequality:
     """Wardrop's inequality over a polyhedron whose flows are classes x links, flattened."""
-    latency, fixed = parameters.latency(parameters.start), _open_costs(game).tolist()
+    latency, fixed = parameters.latency(parameters.start), game.finite_fixed_costs().tolist()
     size = latency.size
 
     def cost(flows: list[Any], variables: list[Any]) -> list[Any]:
@@ -103,11 +103,6 @@ def node_link_imputation(problem: Problem, sd: Floats) -> Imputation:
         return program
     known = {period: flows.ravel() for period, flows in counted_flows(problem)[0].items()}
     return replace(program, known_flows=known)
-
-
-def _open_costs(game: Game) -> Floats:
-    """A barred link carries none of the class's flow, so any finite cost will do there."""
-    return np.nan_to_num(game.fixed_costs(), posinf=0.0)
 
 
 def _fitted_constants(

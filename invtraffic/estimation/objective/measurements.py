@@ -173,8 +173,7 @@ def _count_map(game: Game, counts: Observations) -> tuple[csr_array, Floats]:
     """A count of no class sees every class and the background flow."""
     named = counts.table["class"].to_numpy(dtype=object)[:, None]
     names = np.array([vehicles.name for vehicles in game.classes], dtype=object)
-    pce = np.array([vehicles.pce for vehicles in game.classes])
-    classes = csr_array(((named == "") | (named == names)) / pce)
+    classes = csr_array(((named == "") | (named == names)) / game.class_pce())
     background = counts.links @ game.network.latency.background * counts.periods.sum(axis=1)
     of_flows = _row_products(_row_products(counts.periods, classes), counts.links)
     return of_flows, np.where(named[:, 0] == "", background, 0.0)

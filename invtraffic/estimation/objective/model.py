@@ -12,7 +12,6 @@ from invtraffic.core.game import Game
 from invtraffic.core.latency import Latency
 from invtraffic.equilibrium.assignment import Assignment
 from invtraffic.equilibrium.engine import Engine
-from invtraffic.equilibrium.splits.breakdown import class_pce
 from invtraffic.equilibrium.splits.route_split import RouteSplit
 from invtraffic.equilibrium.splits.tied_routes import choice_costs
 from invtraffic.estimation.objective.measurements import Measurements
@@ -76,7 +75,7 @@ class Equilibria:
 
 def counted_vehicles(game: Game, equilibrium: Assignment) -> Floats:
     """What a counter sees: the vehicles of all classes, and the background flow."""
-    return 1 / class_pce(game) @ equilibrium.class_flows + game.network.latency.background
+    return 1 / game.class_pce() @ equilibrium.class_flows + game.network.latency.background
 
 
 @dataclass(frozen=True, eq=False)
