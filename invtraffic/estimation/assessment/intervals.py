@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from invtraffic.core.arrays import Floats
+from invtraffic.core.arrays import Floats, root_mean_square
 from invtraffic.core.executor import Executor
 from invtraffic.core.progress import stage
 from invtraffic.estimation.assessment.covariance import (
@@ -146,7 +146,7 @@ def _refit(
     for rows in pools(data):
         sample = rows & ~np.isnan(errors)
         draws = random.standard_normal(rows.sum())
-        spread = float(np.sqrt(np.mean(errors[sample] ** 2))) if sample.any() else 0.0
+        spread = root_mean_square(errors[sample]) if sample.any() else 0.0
         # Residuals stand in for the noise, unless the data's own sd says that it is larger.
         if spread > (0.0 if np.isnan(data.own_sd[rows.argmax()]) else 1.0):
             effect = station_effect(errors[sample], data.station[sample])

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from invtraffic.core.arrays import Floats
+from invtraffic.core.arrays import Floats, root_mean_square
 from invtraffic.core.executor import Executor, LocalExecutor
 from invtraffic.core.game import Game
 from invtraffic.equilibrium.solution import unconverged
@@ -161,7 +161,7 @@ def error_figures(data: Measurements, modelled: Floats, suffix: str = "") -> dic
     counted, timed = kind == COUNT, (kind != COUNT) & (kind != TIME_AT_LOAD) & (observed > 0)
     found = {}
     if counted.any():
-        found[f"count_rmse{suffix}"] = float(np.sqrt(np.mean(errors[counted] ** 2)))
+        found[f"count_rmse{suffix}"] = root_mean_square(errors[counted])
     if timed.any():
         found[f"time_error{suffix}"] = float(np.mean(np.abs(errors[timed]) / observed[timed]))
     return found

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import solve_triangular
 
-from invtraffic.core.arrays import Floats
+from invtraffic.core.arrays import Floats, root_mean_square
 from invtraffic.core.errors import InputError
 from invtraffic.core.game import Game
 from invtraffic.core.progress import stage
@@ -140,7 +140,7 @@ def _movement(game: Game, search: DemandSearch) -> dict[str, Any]:
         "kind": prior.kinds,
         "factors": np.diff(prior.starts),
         "allowed_spread": search.errors.spreads / np.sqrt(search.strength),
-        "moved_spread": [np.sqrt(np.mean(kind**2)) for kind in effects],
+        "moved_spread": [root_mean_square(kind) for kind in effects],
     }
     total = changes["prior"].sum()
     return {

@@ -6,7 +6,7 @@ Weighting by the observed value would favour the counts that happen to be low.
 
 import numpy as np
 
-from invtraffic.core.arrays import Floats
+from invtraffic.core.arrays import Floats, root_mean_square
 from invtraffic.estimation.objective.losses import SQUARED
 from invtraffic.estimation.objective.measurements import (
     COUNT,
@@ -96,4 +96,4 @@ def error_scale(errors: Floats, robust: bool) -> float:
     size = np.abs(errors)
     if robust:
         size = np.minimum(size, 2.5 * np.median(size) / NORMAL_MEDIAN)
-    return float(np.sqrt(np.mean(size**2)))
+    return root_mean_square(size)

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import chdtri
 
-from invtraffic.core.arrays import Floats
+from invtraffic.core.arrays import Floats, root_mean_square
 from invtraffic.core.executor import Executor, LocalExecutor
 from invtraffic.core.progress import Advance, stage
 from invtraffic.estimation.objective.matching import pull_toward
@@ -117,7 +117,8 @@ def refined(
     """Alternate between modelling the noise and descending, until neither moves the other."""
 
     def report(better: Point) -> bool:
-        advance(f"root mean square residual {_rms(better.modelled - model.data.observed):.4g}")
+        residual = root_mean_square(better.modelled - model.data.observed)
+        advance(f"root mean square residual {residual:.4g}")
         return False
 
     gap = np.inf
@@ -133,7 +134,7 @@ def refined(
         before = point.modelled
         sd = modelled_sd(model.data, before) if held_sd is None else held_sd
         point, settled = minimise(Descent(model, sd, tolerance, gap, watch=report), point)
-        if held_sd is not None or _rms((point.modelled - before) / sd) < _SETTLED:
+        if held_sd is not None or root_mean_square((point.modelled - before) / sd) < _SETTLED:
             break
     return point, sd, settled
 
@@ -191,7 +192,3 @@ def shrinkage_prior(problem: Problem, shared: Model, point: Point) -> Measuremen
     reach = np.maximum(reach, min(reach.max(), 1.0) or 1.0)
     latency, spread = shared.parameters.latency(point.theta), _SPREAD / np.sqrt(strength)
     return pull_toward(problem.parameters, latency, reach, spread, problem.data)
-
-
-def _rms(values: Floats) -> float:
-    return float(np.sqrt(np.mean(values**2)))
