@@ -139,13 +139,10 @@ def unconverged(solved: Mapping[str, Assignment], gap: float) -> tuple[str, ...]
     )
 
 
-def link_table(
-    game: Game, solved: Mapping[str, Assignment], tolls: Floats | None = None
-) -> pd.DataFrame:
+def link_table(game: Game, solved: Mapping[str, Assignment]) -> pd.DataFrame:
     """Flows and costs of each period. With several classes, `cost` has the first one's weights."""
     network = game.network
     open_costs = replace(game, classes=(replace(game.classes[0], barred=()),)).fixed_costs()[0]
-    added = np.zeros(network.link_count) if tolls is None else tolls
     tables = {}
     for period, assignment in solved.items():
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -155,11 +152,11 @@ def link_table(
             "from_node_id": network.node_ids.take(network.tail),
             "to_node_id": network.node_ids.take(network.head),
             "flow": assignment.flow,
-            "cost": assignment.time + open_costs + added,
+            "cost": assignment.time + open_costs,
             "travel_time": assignment.time,
             "flow_capacity_ratio": ratio,
         }
-        tables[period] = pd.DataFrame(columns if tolls is None else columns | {"toll": tolls})
+        tables[period] = pd.DataFrame(columns)
     return game.stack_periods(tables)
 
 

@@ -28,11 +28,10 @@ class Equilibria:
 
     Attributes:
         volumes: For each period, vehicles by commodity in place of the demand's own, or None.
-        solves: How many times the periods have been solved.
     """
 
     def __init__(self, game: Game, gap: float, threads: int = 1) -> None:
-        self.game, self.gap, self.solves = game, gap, 0
+        self.game, self.gap = game, gap
         inner = max(1, threads // max(len(game.demands), 1))
         self.engines = [Engine(game, demand, inner) for demand in game.demands.values()]
         self.volumes: Sequence[Floats | None] = [None] * len(self.engines)
@@ -45,7 +44,6 @@ class Equilibria:
 
     def solve(self, latency: Latency, gap: float = 0.0) -> list[Assignment]:
         """Every period's equilibrium, to the looser of `gap` and the one asked for at the start."""
-        self.solves += 1
         gap = max(gap, self.gap)
 
         def solve_period(_: None, period: int) -> Assignment:

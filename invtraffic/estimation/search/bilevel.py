@@ -29,27 +29,21 @@ _SPREAD = 0.5
 """At a shrinkage of 1, the relative difference expected between a group's curve and the common."""
 
 
-def fit_bilevel(
-    problem: Problem,
-    start: Floats | None = None,
-    model: Model | None = None,
-    executor: Executor | None = None,
-) -> Estimate:
-    """Search from several curves, or from `start` alone. A given `model` lends its engines."""
-    model = replace(model or problem.model(), parameters=problem.parameters, data=problem.data)
+def fit_bilevel(problem: Problem, executor: Executor | None = None) -> Estimate:
+    """Search from several curves; for groups, by way of one common curve."""
+    model = problem.model()
     executor = executor or LocalExecutor(problem.options.threads)
     with stage("Fitting") as advance:
         prior, common, held_sd = None, None, None
         if (pooled := pooled_parameters(problem.parameters)) is not None:
             prior, common, held_sd = _from_common_curve(model, pooled, problem, executor, advance)
         full = model if prior is None else replace(model, data=model.data.joined(prior))
-        theta = common if start is None else start
-        if theta is None:
+        if common is None:
             point = explored(full, problem, executor)
-        elif start is None and held_sd is None:
-            point = _apart(full, problem, executor, theta)
+        elif held_sd is None:
+            point = _apart(full, problem, executor, common)
         else:
-            point = full.differentiated(full.at(theta, ROUGH_GAP))
+            point = full.differentiated(full.at(common, ROUGH_GAP))
         point, sd, converged = refined(full, point, advance, held_sd)
         if prior is not None and problem.options.shrinkage is None:
             usual = prior
