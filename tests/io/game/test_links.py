@@ -189,3 +189,8 @@ def test_a_sketch_may_have_slow_links(tmp_path):
     links = with_column(BY_SPEED, "free_speed", 0.5, 0.5, 1)
     network = read_game(write_source(tmp_path, link=links)).network
     assert network.free_flow_time.tolist() == [180, 270, 240]
+
+
+def test_akceliks_period_on_bpr_links_asks_for_the_family():
+    with pytest.raises(InputError, match="Name its family in the vdf column"):
+        parallel_links([1, 1], vdf_T=60)
