@@ -11,7 +11,11 @@ def misspelling(headings: Iterable[str], wanted: Collection[str]) -> tuple[str, 
     """The first heading that is a wanted column but for a slip or a (unit), and that column."""
     for heading in (name for name in headings if name not in _OTHER_WORDS):
         for column in (name for name in wanted if not name[-1].isdigit()):
-            if _one_slip(re.sub(r"_|[(\[].*", "", heading), column.replace("_", "")):
+            # `vdf_k` is no slip for `vdf`: it belongs to it.
+            belongs = re.fullmatch(f"{column}_[a-z]", heading)
+            if not belongs and _one_slip(
+                re.sub(r"_|[(\[].*", "", heading), column.replace("_", "")
+            ):
                 return heading, column
     return None
 

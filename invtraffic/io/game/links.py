@@ -53,7 +53,7 @@ _FOREIGN = re.compile(
 
 
 def read_link_table(source: Any) -> Table:
-    optional = (*_CONSUMED, *_KEPT, "vdf_alpha", "vdf_beta", "vdf_alpha1", "vdf_beta1", "vdf_t")
+    optional = (*_CONSUMED, *_KEPT, "vdf_alpha", "vdf_beta", "vdf_alpha1", "vdf_beta1")
     table = read_table(source, "links", LINK_KEYS, optional, _ALIASES)
     if len(table) > MAX_LINKS:
         raise InputError(f"{table.name} has {len(table):,} links, and the limit is {MAX_LINKS:,}.")
