@@ -27,12 +27,12 @@ class Sensitivity:
 
     def __init__(self, pool: RoutePool, slope: Floats, pce: Floats) -> None:
         self._pool, self._pce = pool, pce
-        self._slope = diags_array(pool.in_network_order(slope))
-        cycles = _cycle_matrix(pool)
-        stiffness = abs(cycles) @ self._slope.diagonal()
-        responsive = stiffness > 0
-        self._cycles = diags_array(stiffness[responsive] ** -0.5) @ cycles[responsive]
-        self._system = (self._cycles @ self._slope @ self._cycles.T).tocsc()
+        self._slope = pool.in_network_order(slope)
+        self._cycles = _cycle_matrix(pool, self._slope)
+        self._to_links = self._cycles.T
+        weighted = self._cycles.copy()
+        weighted.data *= self._slope[weighted.indices]
+        self._system = (weighted @ self._to_links).T
         ridged = self._system + _RIDGE * eye_array(self._system.shape[0], format="csc")
         self._factors = splu(
             ridged, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}
@@ -47,16 +47,20 @@ class Sensitivity:
         imbalance = self._cycles @ cost_change
         shift = self._factors.solve(imbalance)
         shift += self._factors.solve(imbalance - self._system @ shift)
-        return -(self._cycles.T @ shift)
+        return -(self._to_links @ shift)
 
     def demand_response(self, volume_change: Floats) -> Floats:
         """The change in link flows when each commodity gains `volume_change` vehicles."""
         direct = self._main_routes.T @ volume_change
-        return direct + self.flow_response(self._slope @ direct)
+        return direct + self.flow_response(self._dearer(direct))
 
     def demand_gradient(self, flow_gradient: Floats) -> Floats:
         """The adjoint of `demand_response`: given ∂f/∂x, the gradient of f in the volumes."""
-        return self._main_routes @ (flow_gradient + self._slope @ self.flow_response(flow_gradient))
+        rerouted = self._dearer(self.flow_response(flow_gradient))
+        return self._main_routes @ (flow_gradient + rerouted)
+
+    def _dearer(self, flow_change: Floats) -> Floats:
+        return (self._slope * flow_change.T).T
 
     @cached_property
     def _main_routes(self) -> csr_array:
@@ -67,14 +71,19 @@ class Sensitivity:
         return diags_array(self._pce) @ routes.select(busiest).incidence(self._pool.shape[1])
 
 
-def _cycle_matrix(pool: RoutePool) -> csr_array:
+def _cycle_matrix(pool: RoutePool, slope: Floats) -> csr_array:
     """A basis of the cycles between used routes, as rows over the network's links.
 
-    Short cycles are preferred, since they keep the factors sparse.
+    Short cycles are preferred, since they keep the factors sparse. Each row is scaled to unit
+    stiffness, or to zero if no cost along it responds to flow.
     """
     (sides, links), link_count = pool.diamonds(), pool.shape[1]
     starts = sides[::2].copy()
     signs = np.repeat(np.resize([1.0, -1.0], len(sides) - 1), np.diff(sides))
-    cells = (signs, pool.graph.network_link[links], starts)
     basis = independent_cycles(sides, links, np.argsort(np.diff(starts), kind="stable"), link_count)
-    return csr_array(cells, shape=(len(starts) - 1, link_count))[basis]
+    cells = (signs, pool.graph.network_link[links], starts)
+    cycles = csr_array(cells, shape=(len(starts) - 1, link_count))[basis]
+    row = np.repeat(np.arange(len(basis)), np.diff(cycles.indptr))
+    stiffness = np.bincount(row, slope[cycles.indices])[row]
+    cycles.data /= np.sqrt(np.where(stiffness > 0, stiffness, np.inf))
+    return cycles
