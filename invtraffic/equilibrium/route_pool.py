@@ -41,7 +41,8 @@ class RoutePool:
         self.shape = (len(game.classes), game.network.link_count)
         self.batches = np.arange(len(self.trips.batches) - 1)
         self._keys = np.random.default_rng(0).integers(-(2**63), 2**63, self.shape)
-        self._workers = ThreadPoolExecutor(threads) if threads > 1 else None
+        self._more_threads = threads - 1
+        self._workers = ThreadPoolExecutor(max(threads - 1, 1))
         self.clear()
 
     def clear(self) -> None:
@@ -151,9 +152,20 @@ class RoutePool:
         """Call a kernel on chunks of batches. Chunks ignore the thread count, so results do too."""
         size = max(1, _CHUNK_WORK // self.shape[1])
         chunks = [batches[start : start + size] for start in range(0, len(batches), size)]
-        run = self._workers.map if self._workers and len(chunks) > 1 else map
-        answers = []
-        for answer in run(lambda chunk: work(chunk, *arguments), chunks):
-            stop_if_asked()
-            answers.append(answer)
+        answers, waiting = [None] * len(chunks), iter(range(len(chunks)))
+
+        def take_chunks() -> None:
+            for index in waiting:
+                answers[index] = work(chunks[index], *arguments)
+                stop_if_asked()
+
+        # This thread works too: waking it for each answer would cost as much as a chunk gains.
+        more = range(min(self._more_threads, len(chunks) - 1))
+        others = [self._workers.submit(take_chunks) for _ in more]
+        try:
+            take_chunks()
+        finally:
+            list(waiting)  # After an error, leave the others nothing to start.
+            for other in others:
+                other.result()
         return answers
