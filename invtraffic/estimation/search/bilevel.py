@@ -18,7 +18,7 @@ from invtraffic.estimation.objective.noise import modelled_sd
 from invtraffic.estimation.objective.parameters import FACTORS, HELD, Parameterisation, numbered
 from invtraffic.estimation.objective.problem import Estimate, Problem
 from invtraffic.estimation.search.descent import LOOSEST_GAP, PRECISE, Descent, sufficient_gap
-from invtraffic.estimation.search.starts import ROUGH_GAP, explored
+from invtraffic.estimation.search.starts import ROUGH_GAP, explored, past_kink
 
 _MAX_ROUNDS = 8
 _FEW_GROUPS = 10
@@ -45,6 +45,11 @@ def fit_bilevel(problem: Problem, executor: Executor | None = None) -> Estimate:
         else:
             point = full.differentiated(full.at(common, ROUGH_GAP))
         point, sd, converged = refined(full, point, advance, held_sd)
+        if model.equilibria is not None:
+            better = past_kink(problem, point.theta, point.modelled[: len(model.data)])
+            if better is not None:
+                start = full.differentiated(full.at(better))
+                point, sd, converged = refined(full, start, advance, held_sd)
         if prior is not None and problem.options.shrinkage is None:
             usual = prior
             for _ in range(_MAX_ROUNDS):

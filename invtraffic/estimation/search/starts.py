@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from invtraffic.core.arrays import Floats
+from invtraffic.core.arrays import Floats, root_mean_square
 from invtraffic.core.executor import Executor
 from invtraffic.core.families import BPR
 from invtraffic.core.latency import Term
+from invtraffic.estimation.objective.losses import ABSOLUTE
 from invtraffic.estimation.objective.matching import matched
 from invtraffic.estimation.objective.measurements import COUNT, Measurements
 from invtraffic.estimation.objective.model import Model, Point
@@ -24,6 +25,7 @@ POOR_FIT = 0.25
 _OTHER_STARTS = ((1.0, 2.0), (1.0, 6.0), (0.15, 4.0), (0.1, 1.5), (4.0, 4.0), (0.03, 7.0))
 _ROUGH = 1.0
 _SAME_CURVE = 0.03
+_EXACT, _ALMOST_EXACT = 1e-6, 0.015  # residuals, as a share of the observations
 _SMALL_LINKS = 300
 _PLENTY = 30  # observations for each parameter
 
@@ -62,6 +64,23 @@ def explored(
     others = executor.map(_search, rival, shapes, "Trying other starts")
     cost, best = min(others, key=lambda found: found[0])
     return model.differentiated(model.at(best, ROUGH_GAP)) if cost < descent.cost(first) else first
+
+
+def past_kink(problem: Problem, theta: Floats, modelled: Floats) -> Floats | None:
+    """A theta that fits almost exact data far better than the minimum at `theta`, if one is near.
+
+    A few rows on the wrong side of a kink can hold least squares just short of the answer. The
+    absolute loss lets them go, and follows the rest.
+    """
+    observed = problem.data.observed
+    misfit, size = root_mean_square(modelled - observed), root_mean_square(observed)
+    if not _EXACT * size < misfit < _ALMOST_EXACT * size or 2 * len(theta) > len(observed):
+        return None
+    data = replace(problem.data, loss=np.full(len(observed), ABSOLUTE))
+    model = replace(problem.model(), data=data)
+    descent = Descent(model, np.full(len(observed), misfit))
+    found = descent.run(model.differentiated(model.at(theta)))[0]
+    return found.theta if root_mean_square(found.modelled - observed) < misfit / 4 else None
 
 
 def _pilot_sd(data: Measurements, modelled: Floats) -> Floats:

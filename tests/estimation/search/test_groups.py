@@ -1,11 +1,15 @@
 """Curves by group, from few observations for each parameter."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from invtraffic import InputError, fit_latency, game_from_frames, simulate_counts
+from invtraffic import InputError, fit_latency, game_from_frames, read_game, simulate_counts
+from invtraffic.core.families import BPR
+from invtraffic.core.latency import Term
 from tests.builders import grid_frames
 from tests.estimation.fitting import PERIODS, attempt, town
 
@@ -66,3 +70,18 @@ def test_the_default_pull_lets_go_of_a_group_that_clearly_differs():
     counts["sd"] = 2 + 0.05 * counts["volume"]
     result = attempt(town(), counts=counts, by="facility_type", intervals="linear")
     assert_allclose(result.theta, truth, rtol=0.1)
+
+
+def test_exact_counts_are_not_held_at_a_kink(public_data):
+    game = read_game(public_data / "tntp" / "Eastern-Massachusetts")
+    network = game.network
+    wide = network.capacity > np.median(network.capacity)
+    game = replace(
+        game, network=replace(network, attributes=pd.DataFrame({"kind": np.where(wide, "b", "a")}))
+    )
+    theta = np.array([[0.086, 5.214], [0.161, 2.364]])
+    term = Term.of(BPR, range(len(wide)), network.free_flow_time, network.capacity, theta[1 * wide])
+    truth = game.with_latency(network.latency.overridden([term]))
+    counts = simulate_counts(truth, share=1, noise=0).count.sample(frac=0.4, random_state=8)
+    result = attempt(game, counts=counts, by="kind", intervals="linear")
+    assert result.theta == pytest.approx(theta.ravel(), rel=1e-4)
