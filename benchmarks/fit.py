@@ -7,7 +7,6 @@ The parts are named in the last line, and all run by default.
 
 from dataclasses import replace
 from functools import partial
-from importlib import import_module
 from time import process_time
 from typing import Any
 
@@ -15,9 +14,8 @@ import numpy as np
 import pandas as pd
 
 from benchmarks import measure
-from benchmarks.measure import WEIGHTS, apart, data, run_parts, show
-from data.make_city import make_city
-from invtraffic import fit_latency, game_from_frames, read_game, simulate_counts, solve_equilibrium
+from benchmarks.measure import WEIGHTS, data, run_parts, show
+from invtraffic import fit_latency, read_game, simulate_counts, solve_equilibrium
 from invtraffic.core.families import BPR, family_named
 from invtraffic.core.family import Family
 from invtraffic.core.game import Game
@@ -206,24 +204,5 @@ def england() -> None:
         show(f"{label} ({seconds:.1f} s)", f"{error:.3%}", target)
 
 
-def large() -> None:
-    """A generated city of 100,000 links and a million OD pairs, in one period."""
-    (links, pairs, error, seconds), process = apart(import_module("benchmarks.fit").fit_large_city)
-    show(f"{links:,} links, {pairs:,} OD pairs, gap 1e-6: curve error", f"{error:.2%}")
-    show("  time of the fit, in cold solves", f"{seconds[1]:.0f} s, {seconds[1] / seconds[0]:.1f}")
-    show("  peak memory", f"{process.megabytes / 1024:.1f} GB", "under 8 GB")
-
-
-def fit_large_city() -> tuple[int, int, float, Any]:
-    city = make_city(184, 1001)
-    game = game_from_frames(city["link"], city["demand"].query("period == 'AM'"), city["node"])
-    truth, start = with_curves(game, BPR, TRUTH), process_time()
-    counts = simulate_counts(truth, gap=1e-6).count
-    middle = process_time()
-    result = fit_latency(game, counts=counts, gap=1e-6)
-    seconds = (middle - start, process_time() - middle)
-    return game.network.link_count, len(game.demand), curve_error(result, truth), seconds
-
-
 if __name__ == "__main__":
-    run_parts(los_angeles, cities, gross_errors, recoveries, england, coverage, large)
+    run_parts(los_angeles, cities, gross_errors, recoveries, england, coverage)
