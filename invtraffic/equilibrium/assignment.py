@@ -7,7 +7,6 @@ from typing import Literal
 import numpy as np
 
 from invtraffic.core.arrays import Floats
-from invtraffic.core.game import Game
 from invtraffic.core.latency import Latency
 
 Objective = Literal["user", "system"]
@@ -52,7 +51,7 @@ def tolls_felt(objective: Objective, tolls: Floats | None) -> Floats | None:
 
 
 def assess(
-    game: Game,
+    fixed: Floats,
     latency: Latency,
     objective: Objective,
     tolls: Floats | None,
@@ -60,12 +59,18 @@ def assess(
     volume: Floats,
     least_costs: Callable[[Floats], Floats],
     gap: float,
+    time: Floats | None = None,
 ) -> Assignment:
-    """`least_costs` gives each commodity's shortest route's cost, at classes x links costs."""
+    """`least_costs` gives each commodity's shortest route's cost, at classes x links costs.
+
+    `fixed` holds the game's fixed costs. `time` is for a caller that has the flows' times at hand.
+    """
     flow, tolls = class_flows.sum(axis=0), tolls_felt(objective, tolls)
-    time, fixed = latency.time(flow), game.fixed_costs()
+    time = latency.time(flow) if time is None else time
     tolled = fixed if tolls is None else fixed + tolls
-    costs = time + tolled + (latency.externality(flow) if objective == "system" else 0.0)
+    costs = time + tolled
+    if objective == "system":
+        costs += latency.externality(flow)
     least, spent = least_costs(costs), paid(class_flows, costs)
     reached = float(1 - (volume * least).sum() / spent) if spent != 0 else 0.0
     return Assignment(
@@ -76,7 +81,9 @@ def assess(
         relative_gap=reached,
         # A gap well below zero means that the flows do not carry the demand.
         converged=abs(reached) <= gap,
-        total_cost=paid(class_flows, time + fixed),
+        total_cost=spent
+        if tolls is None and objective == "user"
+        else paid(class_flows, time + fixed),
         latency=latency,
         fixed_cost=paid(class_flows, tolled),
     )

@@ -45,13 +45,16 @@ class Engine:
         self.game, self.demand = game, demand
         self._pool = RoutePool(game, demand, threads)
         self._pce = game.pce(demand)
+        self._own_volume = self._pce * demand.volume
         self._own_costs = game.fixed_costs()
+        self._untolled = self._pool.in_graph_order(self._own_costs)
         self._state = np.zeros((game.network.link_count, 4))
         self._links = np.arange(game.network.link_count, dtype=np.uint32)
         self._fixed = self._volume = np.empty(0)
         # Each is kept, from solve to solve too, until the routes or their flows change.
         self._cycles: Cycles | None = None
         self._flows: Floats | None = None
+        self._running = False  # whether the state holds the one class's flows
         self._warm_gap = _WARM_GAP
 
     def solve(
@@ -63,6 +66,7 @@ class Engine:
         volume: Floats | None = None,
         gap: float = 1e-10,
         max_passes: int = MAX_PASSES,
+        afresh: bool = True,
     ) -> Assignment:
         """Solve to a relative gap. Check `converged` on the answer.
 
@@ -73,26 +77,30 @@ class Engine:
             volume: Vehicles of each commodity, in place of the demand's own. Zeros are allowed.
             gap: The relative gap to reach.
             max_passes: The most shortest-path passes to make.
+            afresh: Whether to sum the flows anew from the routes. A mere step of a search can take
+                the running totals, which carry rounding drift.
         """
         pool = self._pool
         latency, tolls = latency or self.game.network.latency, tolls_felt(objective, tolls)
-        fixed = pool.in_graph_order(self._own_costs + (0.0 if tolls is None else tolls))
-        volume = self._pce * (self.demand.volume if volume is None else volume)
-        if not np.array_equal(fixed, self._fixed):
+        fixed = self._untolled if tolls is None else pool.in_graph_order(self._own_costs + tolls)
+        volume = self._own_volume if volume is None else self._pce * volume
+        if fixed is not self._fixed and not np.array_equal(fixed, self._fixed):
             self._fixed, self._cycles = fixed, None
-        if not np.array_equal(volume, self._volume):
-            self._volume, self._flows = volume, None
+        if volume is not self._volume and not np.array_equal(volume, self._volume):
+            self._volume, self._flows, self._running = volume, None, False
         self._curves = arrange_curves(latency, pool.graph.network_link, objective == "system")
 
         def least_costs(costs: Floats) -> Floats:
             return pool.least_costs(pool.in_graph_order(costs))
 
         def judge() -> Assignment:
-            self._costs_under(self._loaded())
-            flows = pool.in_network_order(self._loaded())
-            return assess(
-                self.game, latency, objective, tolls, flows, self._volume, least_costs, gap
-            )
+            time = None
+            if afresh or objective == "system":
+                self._costs_under(self._loaded())
+            else:
+                time = pool.in_network_order(self._state[:, COST])
+            trips = (pool.in_network_order(self._tracked()), self._volume, least_costs)
+            return assess(self._own_costs, latency, objective, tolls, *trips, gap, time)
 
         try:
             return self._iterate(Pace(gap), max_passes, judge)
@@ -115,9 +123,10 @@ class Engine:
         warm = not self._pool.is_empty
         self._state[:, EXACT_AT] = np.nan
         if warm:
-            pace.balanced = self._rebalance(pace.target)
+            pace.note_warm_start(self._rebalance(pace.target))
         else:
             self._seed()
+            pace.note_cold_start(len(self._volume) / len(self._links))
         with stage("Solving the equilibrium") as advance:
             for passes in range(max_passes):
                 # Judging costs less than a renewal.
@@ -144,7 +153,7 @@ class Engine:
 
     def _rebalance(self, target: float) -> float:
         """Balance the last solve's routes under the new costs."""
-        flows = self._loaded()
+        flows = self._tracked()
         total = paid(flows, self._costs_under(flows))
         return self._balance(max(0.3 * target, self._warm_gap), total, USUAL_ROUNDS)
 
@@ -174,8 +183,14 @@ class Engine:
             self._flows = self._pool.load()
         return self._flows
 
+    def _tracked(self) -> Floats:
+        """Link flows as balancing left them, where that tells them by class."""
+        if self._flows is None and self._running:
+            return self._state[None, :, FLOW].copy()
+        return self._loaded()
+
     def _costs_under(self, flows: Floats) -> Floats:
-        self._state[:, FLOW] = flows.sum(axis=0)
+        self._state[:, FLOW], self._running = flows.sum(axis=0), len(flows) == 1
         evaluate_links(self._state, self._curves, self._links)
         return self._costs()
 

@@ -6,6 +6,7 @@ import numpy as np
 
 USUAL_ROUNDS = 12
 _STALLED_PASSES = 40
+_DENSE_DEMAND = 12
 # Rounding blurs gaps smaller than this.
 _NOISE = 1e-14
 
@@ -33,9 +34,19 @@ class Pace:
         self.target = target - min(target / 2, _NOISE)
         self.gap, self.balanced, self.rounds, self.crowded = 1.0, np.inf, USUAL_ROUNDS, False
         self._ratio = 0.0  # of the last two gaps
+        self._first_margin = 0.0
         self._best, self._passes_since_best = np.inf, 0
 
+    def note_cold_start(self, commodities_per_link: float) -> None:
+        """Of very many commodities, half would get a new route, and most would soon drop it."""
+        self._first_margin = 0.15 if commodities_per_link > _DENSE_DEMAND else 0.0
+
+    def note_warm_start(self, balanced: float) -> None:
+        """What balancing left undone tells tied routes apart. To add them would spread the flow."""
+        self.balanced, self._first_margin = balanced, 3 * balanced
+
     def note_pass(self, gap: float) -> None:
+        self._first_margin = 0.0
         self._ratio = min(gap / self.gap, 1.0) if self.gap > 0 else 1.0
         self._passes_since_best = 0 if gap < self._best else self._passes_since_best + 1
         self.gap, self._best = gap, min(gap, self._best)
@@ -63,7 +74,7 @@ class Pace:
         return Margins(
             # A slow solve keeps coming back to routes that it has left idle.
             keep=min(self.gap * (1 + 30 * self._ratio**2), 5e-3),
-            add=max(factor * self.gap * self._ratio, 0.01 * self.target),
+            add=max(factor * self.gap * self._ratio, self._first_margin, 0.5 * self.target),
             least_weight=0.03 if falling else 1.0,
         )
 

@@ -4,8 +4,11 @@ Let C hold the cycles between used routes and D the slopes of the link costs. Us
 equally dear, so a change g in link costs moves the flows by -C (CᵀDC)⁺ Cᵀ g.
 """
 
+from collections.abc import Callable
+
 import numpy as np
-from scipy.sparse import csc_array, csr_array
+from scipy.linalg.lapack import dgetrf, dgetrs
+from scipy.sparse import csr_array
 from scipy.sparse.linalg import splu
 
 from invtraffic.core.arrays import NONE, Floats, Indices
@@ -16,6 +19,10 @@ from invtraffic.equilibrium.route_pool import RoutePool
 
 # Keeps the factors finite where flow can move along constant-cost links alone.
 _RIDGE = 1e-11
+# Up to this many cells, a dense matrix is used up before SciPy has checked a sparse one.
+_MOST_DENSE = 60_000
+
+Matrix = Floats | csr_array
 
 
 class Sensitivity:
@@ -30,14 +37,10 @@ class Sensitivity:
         shortest_first = np.argsort(sides[2::2] - sides[:-2:2], kind="stable")
         basis = independent_cycles(sides, links, shortest_first, link_count)
         values, cells, starts = _scaled_cycles(sides, links, basis, slope)
-        pattern = (pool.graph.network_link[cells].astype(np.int32), starts)
-        self._cycles = csr_array((values, *pattern), shape=(len(starts) - 1, link_count))
+        self._cycles = _matrix(values, pool.graph.network_link.take(cells), starts, link_count)
         self._to_links = self._cycles.T
-        system = _stiffness(values, cells, starts, slope)
-        self._system = system = csc_array(system, shape=(len(starts) - 1,) * 2)
-        self._factors = splu(
-            system, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}
-        )
+        self._system = _matrix(*_stiffness(values, cells, starts, slope), len(starts) - 1)
+        self._solve = _solver(self._system)
 
     def flow_response(self, cost_change: Floats) -> Floats:
         """The change in link flows when link costs rise by `cost_change` at unchanged flows.
@@ -46,9 +49,34 @@ class Sensitivity:
         The map is its own adjoint: given ∂f/∂x, it returns the gradient of f in the link costs.
         """
         imbalance = self._cycles @ cost_change
-        shift = self._factors.solve(imbalance)
-        shift += self._factors.solve(imbalance - self._system @ shift + _RIDGE * shift)
+        shift = self._solve(imbalance)
+        shift += self._solve(imbalance - self._system @ shift + _RIDGE * shift)
         return -(self._to_links @ shift)
+
+
+def _matrix(values: Floats, columns: Indices, starts: Indices, width: int) -> Matrix:
+    rows = len(starts) - 1
+    if rows * width > _MOST_DENSE:
+        return csr_array((values, columns.astype(np.int32), starts), shape=(rows, width))
+    return _spread(values, columns, starts, np.zeros((rows, width)))
+
+
+def _solver(symmetric: Matrix) -> Callable[[Floats], Floats]:
+    if not isinstance(symmetric, np.ndarray):
+        options = {"SymmetricMode": True}
+        return splu(symmetric.T, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options=options).solve
+    if not len(symmetric):
+        return np.copy
+    factors, pivots, _ = dgetrf(symmetric)
+    return lambda right: dgetrs(factors, pivots, right)[0]
+
+
+@kernel
+def _spread(values: Floats, columns: Indices, starts: Indices, dense: Floats) -> Floats:
+    for row in range(len(dense)):
+        for cell in range(starts[row], starts[row + 1]):
+            dense[row, columns[cell]] = values[cell]
+    return dense
 
 
 @kernel

@@ -129,7 +129,14 @@ def _solve_by_pyomo(
     flows = solve_flows(game, demand, objective, tolls, options.ipopt)
     paths, latency = ShortestPaths(game, demand), game.network.latency
     return assess(
-        game, latency, objective, tolls, flows, paths.volume, paths.least_costs, options.gap
+        game.fixed_costs(),
+        latency,
+        objective,
+        tolls,
+        flows,
+        paths.volume,
+        paths.least_costs,
+        options.gap,
     )
 
 

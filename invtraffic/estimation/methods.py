@@ -7,6 +7,7 @@ import numpy as np
 
 from invtraffic.core.errors import InputError
 from invtraffic.core.executor import Executor, LocalExecutor
+from invtraffic.equilibrium.uniqueness import flows_are_unique
 from invtraffic.estimation.assessment.judge import build_result
 from invtraffic.estimation.assessment.suspects import swayed_by_suspects
 from invtraffic.estimation.demand.adjust import fit_with_demand
@@ -41,10 +42,13 @@ def fit(problem: Problem, options: FitOptions, executor: Executor) -> FitResult:
     found = estimate(problem, options, executor, model)
     seconds = perf_counter() - start
     reason = _reason(problem) if options.method == "auto" else None
-    # The engines of the search make room for those of the check.
-    found = replace(found, model=None)
+    found, warm = replace(found, model=None), model.equilibria
     del model
-    result = build_result(problem, found, before, executor)
+    # Where a warm solve might differ from the result's own `solve`, its engines make room for new.
+    latency = problem.parameters.latency(found.theta)
+    if found.demands is not None or not flows_are_unique(problem.game.network, latency):
+        warm = None
+    result = build_result(problem, found, before, executor, warm)
     return replace(result, method_reason=reason, estimate_seconds=seconds)
 
 

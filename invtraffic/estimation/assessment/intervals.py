@@ -24,7 +24,10 @@ from invtraffic.estimation.search.quadratic import box_minimum
 _MAX_TRIALS = 6
 _LONGEST_STEP = 1.0
 _SLIGHT = 0.15  # of the rise
-_FORETOLD = 0.35  # the error of the linearised rows, as a share of their change
+_FORETOLD = 0.6  # the error of the linearised rows, as a share of their change
+_CLOSE = 0.2
+# The last correction of an end is not checked, so the interval is widened by this share of it.
+_ALLOWANCE = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,42 +104,67 @@ def _profile_end(
     model, least = descent.model, descent.cost(best)
     lower, upper = model.parameters.lower, model.parameters.upper
     descent = replace(descent, tolerance=0.2 / len(step))
-    inside, outside, point = 0.0, np.inf, best
+    bracket, point = _Bracket(), best
     for trial in range(_MAX_TRIALS if step[position] else 0):
         theta = np.clip(best.theta + step, lower, upper)
         own = np.arange(len(theta)) == position
-        held = replace(descent, bounds=(np.where(own, theta, lower), np.where(own, theta, upper)))
         point = model.at(theta, descent.gap)
-        excess = descent.cost(point) - least
+        cost = descent.cost(point)
         # Where the loss rises as the quadratic foretold, the other parameters need no refit.
-        if len(theta) > 1 and (trial or abs(excess / rise - 1) > _SLIGHT):
-            point, cost = _refitted(held, best, point, metric, _SLIGHT * rise)
-            excess = cost - least
-        step = point.theta - best.theta
-        distance = abs(step[position])
-        reached = np.sqrt(max(excess, 0.0) / rise)
+        if len(theta) > 1 and (trial or abs((cost - least) / rise - 1) > _SLIGHT):
+            bounds = np.where(own, theta, lower), np.where(own, theta, upper)
+            held = replace(descent, bounds=bounds)
+            point, theta, cost = _refitted(held, best, point, metric, _SLIGHT * rise)
+        step, reached = theta - best.theta, np.sqrt(max(cost - least, 0.0) / rise)
         if reached < 1 and theta[position] in (lower[position], upper[position]):
             break
-        inside, outside = (distance, outside) if reached < 1 else (inside, distance)
-        wanted = distance / np.clip(reached, 1 / 3, 4)
-        step = step / distance * (wanted if inside <= wanted <= outside else (inside + outside) / 2)
-        if abs(reached - 1) < 0.1:
+        factor = bracket.guess(abs(step[position]), reached) / abs(step[position])
+        step *= factor
+        if abs(reached - 1) < _CLOSE or bracket.is_narrow:
+            step *= 1 + _ALLOWANCE * min(abs(factor - 1), abs(reached - 1))
             break
     return np.clip(best.theta + step, lower, upper), point
 
 
+@dataclass
+class _Bracket:
+    """The last trials on either side of an end: the distance, and the root of the share risen."""
+
+    inside: tuple[float, float] = (0.0, 0.0)
+    outside: tuple[float, float] = (np.inf, np.inf)
+
+    @property
+    def is_narrow(self) -> bool:
+        return self.outside[0] < 2 * self.inside[0]
+
+    def guess(self, distance: float, reached: float) -> float:
+        """The distance of the end, given one more trial."""
+        if reached < 1:
+            self.inside = distance, reached
+        else:
+            self.outside = distance, reached
+        (near, low), (far, high) = self.inside, self.outside
+        if near > 0 and far < np.inf:
+            return near + (far - near) * (1 - low) / (high - low)
+        return distance / min(max(reached, 1 / 3), 4)
+
+
 def _refitted(
     held: Descent, best: Point, point: Point, metric: Floats, slight: float
-) -> tuple[Point, float]:
-    """The least loss near `point`. While they hold, the derivatives at `best` tell small gains."""
+) -> tuple[Point, Floats, float]:
+    """The last point solved, and the theta and value of the least loss near `point`.
+
+    While they hold, the derivatives at `best` tell small gains.
+    """
     change = held.residuals(point) - held.residuals(best)
     miss = change - best.jacobian @ (point.theta - best.theta) / held.sd
     if miss @ miss < _FORETOLD**2 * (change @ change):
-        gain = held.step(replace(point, jacobian=best.jacobian), metric, _LONGEST_STEP, slight)[1]
+        linearised = replace(point, jacobian=best.jacobian)
+        step, gain = held.step(linearised, metric, _LONGEST_STEP, slight)
         if gain < slight:
-            return point, held.cost(point) - gain
+            return point, point.theta + step, held.cost(point) - gain
     point = held.run(held.model.differentiated(point))[0]
-    return point, held.cost(point)
+    return point, point.theta, held.cost(point)
 
 
 def bootstrap(

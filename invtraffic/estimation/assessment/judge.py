@@ -1,4 +1,4 @@
-"""Judge any estimator's theta: solve the equilibrium afresh, then identify, bound and tabulate."""
+"""Judge any estimator's theta: solve and check the equilibrium, then identify, bound and tabulate."""
 
 from dataclasses import replace
 from typing import Any
@@ -33,13 +33,21 @@ _LOOSE_GAP = (
 
 
 def build_result(
-    problem: Problem, estimate: Estimate, before: Floats, executor: Executor
+    problem: Problem,
+    estimate: Estimate,
+    before: Floats,
+    executor: Executor,
+    equilibria: Equilibria | None,
 ) -> FitResult:
-    """`before` holds the modelled values under the network's own latencies and demand."""
+    """`before` holds the modelled values under the network's own latencies and demand.
+
+    `equilibria` are warm engines to go on with, if there are any.
+    """
     problem = problem.under(estimate)
     game, parameters, data, theta = problem.game, problem.parameters, problem.data, estimate.theta
     options = problem.options
-    equilibria = Equilibria(game, options.gap, options.threads) if game.demands else None
+    if equilibria is None and game.demands:
+        equilibria = Equilibria(game, options.gap, options.threads)
     whole = Model(parameters, data, equilibria)
     known = None if estimate.point is None else estimate.point.responses
     solution = whole.differentiated(replace(whole.at(theta), responses=known))

@@ -44,11 +44,11 @@ class Equilibria:
 
     def solve(self, latency: Latency, gap: float = 0.0) -> list[Assignment]:
         """Every period's equilibrium, to the looser of `gap` and the one asked for at the start."""
-        gap = max(gap, self.gap)
+        gap, afresh = max(gap, self.gap), gap <= self.gap
 
         def solve_period(_: None, period: int) -> Assignment:
             engine = self.engines[period]
-            solved = engine.solve(latency, volume=self.volumes[period], gap=gap)
+            solved = engine.solve(latency, volume=self.volumes[period], gap=gap, afresh=afresh)
             if not self._classes_show:
                 return solved
             split = self._splits[period] = RouteSplit(engine, choice_costs(self.game, solved), gap)

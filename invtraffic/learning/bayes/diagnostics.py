@@ -65,7 +65,11 @@ class Reference:
         for demand, own in zip(game.demands.values(), flows, strict=True):
             paths = ShortestPaths(game, demand)
             trips = (paths.volume, paths.least_costs)
-            gaps.append(assess(game, self.latency, objective, None, own, *trips, 0.0).relative_gap)
+            gaps.append(
+                assess(
+                    game.fixed_costs(), self.latency, objective, None, own, *trips, 0.0
+                ).relative_gap
+            )
         return max(gaps, key=abs)
 
 
