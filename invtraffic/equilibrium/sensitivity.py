@@ -5,6 +5,7 @@ equally dear, so a change g in link costs moves the flows by -C (CᵀDC)⁺ Cᵀ
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from scipy.linalg.lapack import dgetrf, dgetrs
@@ -21,8 +22,6 @@ from invtraffic.equilibrium.route_pool import RoutePool
 _RIDGE = 1e-11
 # Up to this many cells, a dense matrix is used up before SciPy has checked a sparse one.
 _MOST_DENSE = 60_000
-
-Matrix = Floats | csr_array
 
 
 class Sensitivity:
@@ -54,14 +53,14 @@ class Sensitivity:
         return -(self._to_links @ shift)
 
 
-def _matrix(values: Floats, columns: Indices, starts: Indices, width: int) -> Matrix:
+def _matrix(values: Floats, columns: Indices, starts: Indices, width: int) -> Any:
     rows = len(starts) - 1
     if rows * width > _MOST_DENSE:
         return csr_array((values, columns.astype(np.int32), starts), shape=(rows, width))
     return _spread(values, columns, starts, np.zeros((rows, width)))
 
 
-def _solver(symmetric: Matrix) -> Callable[[Floats], Floats]:
+def _solver(symmetric: Any) -> Callable[[Floats], Floats]:
     if not isinstance(symmetric, np.ndarray):
         options = {"SymmetricMode": True}
         return splu(symmetric.T, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options=options).solve

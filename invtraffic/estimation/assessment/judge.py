@@ -1,4 +1,4 @@
-"""Judge any estimator's theta: solve and check the equilibrium, then identify, bound and tabulate."""
+"""Judge any estimator's theta: solve and check its equilibrium, identify, bound and tabulate."""
 
 from dataclasses import replace
 from typing import Any

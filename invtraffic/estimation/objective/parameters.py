@@ -79,6 +79,11 @@ class Parameterisation:
         return np.isin(self.cells[1] - len(FACTORS), self.family.linear)
 
     @cached_property
+    def scales(self) -> np.ndarray:
+        """For each entry of theta, whether it alone multiplies its curve's delay."""
+        return self.linear & (len(self.family.linear) == 1) & (self.lower >= 0)
+
+    @cached_property
     def row_of(self) -> Indices:
         """For each link of the network, its row, or -1 if it is not fitted."""
         rows = np.full(self.base.size, -1)

@@ -18,6 +18,7 @@ from invtraffic.estimation.objective.noise import modelled_sd
 from invtraffic.estimation.objective.parameters import FACTORS, HELD, Parameterisation, numbered
 from invtraffic.estimation.objective.problem import Estimate, Problem
 from invtraffic.estimation.search.descent import LOOSEST_GAP, PRECISE, Descent, sufficient_gap
+from invtraffic.estimation.search.ledges import past_ledge
 from invtraffic.estimation.search.starts import ROUGH_GAP, Explorer, is_scarce, past_kink
 
 _MAX_ROUNDS = 8
@@ -57,6 +58,10 @@ def fit_bilevel(
             point = full.differentiated(full.at(common, ROUGH_GAP))
         point, sd, converged = refined(full, point, advance, held_sd)
         if model.equilibria is not None:
+            for _ in range(_MAX_ROUNDS):
+                if (lower := past_ledge(full, point, sd)) is None:
+                    break
+                point, sd, converged = refined(full, lower, advance, held_sd)
             better = past_kink(problem, point.theta, point.modelled[: len(model.data)])
             if better is not None:
                 start = full.differentiated(full.at(better))

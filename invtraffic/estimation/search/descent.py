@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from invtraffic.core.arrays import Floats
+from invtraffic.core.arrays import Flags, Floats
 from invtraffic.core.errors import InputError
 from invtraffic.estimation.objective.losses import SmoothLoss
 from invtraffic.estimation.objective.model import Model, Point
@@ -26,12 +26,14 @@ _MAX_STEPS = 200
 _MAX_REWEIGHTINGS = 25
 _LARGEST_RADIUS = 1.0
 _MOST_STRETCH = 4.0
+_MOST_GROWTH = 2.0
 # A step that promises less than this many tolerances, and fails, has met a kink at the minimum.
 _AT_KINK = 100
 # In units of chance. Within it, routes that enter and leave can roughen the loss beyond following.
 _ROUGHNESS = 0.5
 _NEAR, _SHORT = 10.0, 0.03  # in units of chance, and as a relative change of the curves
 _GAP_PER_STEP = 1e-3  # times the square of the relative change of the curves
+_USUAL_DELAY = 0.25
 _SMALLEST_RADIUS = 1e-9
 # Residuals below this share of the observations are the rounding error of a solve.
 _EXACT = 1e-9
@@ -77,12 +79,13 @@ class Descent:
             length = float(step @ metric @ step) ** 0.5
             if promise <= enough or length < _SMALLEST_RADIUS:
                 return point, True
-            if point.solved and promise > chance:
+            if telling := bool(point.solved and promise > chance):
                 region.extrapolate(cost, promise, (promise / chance) ** 0.25)
             region.limit(length, min(cost / promise, _room(point.theta, step, lower, upper)))
             # The error of a loose solve is lost in a long step.
             gap = _GAP_PER_STEP * (region.stretch * length) ** 2 if far else 0.0
-            trial = self._tried(np.clip(point.theta + region.stretch * step, lower, upper), gap)
+            theta = _moved(point.theta, region.stretch * step, model.parameters.scales & telling)
+            trial = self.tried(theta, gap)
             gain = -np.inf if trial is None else cost - self.cost(trial)
             slight = min(_ROUGHNESS * chance, 0.004 * cost) if point.solved else 0.0
             if trial is None or not gain > 0:
@@ -107,7 +110,7 @@ class Descent:
         metric = model.parameters.metric(point.theta, model.reach(point))
         step, promise = self.step(point, metric, _LARGEST_RADIUS, chance)
         short = promise < _NEAR * chance and step @ metric @ step < _SHORT**2
-        moved = self._tried(np.clip(point.theta + step, *self._box)) if short else None
+        moved = self.tried(point.theta + step) if short else None
         if moved is not None and self.cost(moved) < self.cost(point) + chance:
             return model.differentiated(moved)
         return replace(
@@ -140,6 +143,15 @@ class Descent:
                 break
         return best, cost - least
 
+    def tried(self, theta: Floats, gap: float = 0.0) -> Point | None:
+        """The point of a theta, brought within bounds, unless its curves are unusable."""
+        try:
+            with np.errstate(all="ignore"):
+                trial = self.model.at(np.clip(theta, *self._box), max(gap, self.gap))
+                return trial if np.isfinite(self.cost(trial)) else None
+        except InputError:
+            return None
+
     @cached_property
     def _loss(self) -> SmoothLoss:
         return SmoothLoss.of(self.model.data.loss)
@@ -147,15 +159,6 @@ class Descent:
     @property
     def _box(self) -> tuple[Floats, Floats]:
         return self.bounds or (self.model.parameters.lower, self.model.parameters.upper)
-
-    def _tried(self, theta: Floats, gap: float = 0.0) -> Point | None:
-        """The point of a theta, unless its curves are unusable."""
-        try:
-            with np.errstate(all="ignore"):
-                trial = self.model.at(theta, max(gap, self.gap))
-                return trial if np.isfinite(self.cost(trial)) else None
-        except InputError:
-            return None
 
     def _further(self, point: Point, trial: Point) -> float:
         """The best multiple of a step, if the rows went on changing as they did along it."""
@@ -203,6 +206,13 @@ class _Region:
         self.last = cost, promise
 
 
+def _moved(theta: Floats, step: Floats, by_factor: Flags) -> Floats:
+    """Flows follow the logarithm of a curve's scale. A straight step would often flatten it."""
+    by_factor = by_factor & (theta > 0)
+    power = np.minimum(step / np.where(by_factor, theta, np.inf), _MOST_GROWTH)
+    return np.where(by_factor, theta * np.exp(power), theta + step)
+
+
 def _room(theta: Floats, step: Floats, lower: Floats, upper: Floats) -> float:
     """How many times a step can be taken within the bounds."""
     moving = step != 0
@@ -213,4 +223,17 @@ def sufficient_gap(model: Model, point: Point) -> float:
     """A relative gap whose error in the flows is lost in the residuals, as they stand."""
     observed = model.data.observed
     errors = np.abs(point.modelled - observed)[observed != 0] / np.abs(observed[observed != 0])
-    return min(LOOSEST_GAP, 1e-5 * float(np.median(errors)) ** 2) if len(errors) else 0.0
+    if not len(errors):
+        return 0.0
+    gap = min(LOOSEST_GAP, 1e-5 * float(np.median(errors)) ** 2)
+    return gap * min(_delay_share(model, point) / _USUAL_DELAY, 1.0) ** 2
+
+
+def _delay_share(model: Model, point: Point) -> float:
+    """The share of travel time that is delay. The less there is, the less a gap says of flows."""
+    if not point.solved:
+        return 1.0
+    term = model.parameters.term(point.theta)
+    free = sum(period.flow[term.links] @ term.free_flow_time for period in point.solved)
+    spent = sum(period.flow[term.links] @ period.time[term.links] for period in point.solved)
+    return float(1 - free / spent) if spent > free else 0.0
