@@ -8,26 +8,42 @@ import pyomo.environ as pyo
 
 from invtraffic.formulations.solution import Solution
 
-_LOOSER = (1e6, 1e4, 1e2, 1.0)
-_LOST = ("infeasib", "restoration")
+Options = dict[str, Any]
+
+_LOOSER = (1e6, 1e4, 1e2)
+_LOST = ("infeasib", "restoration", "iterations")
+# In so thin a set, Ipopt either arrives within this many iterations or wanders on to its limit.
+_PATIENCE = 200
+# Which of the two it does turns on the last digits, so another way in often succeeds.
+_WAYS_IN: tuple[Options, ...] = (
+    {"bound_push": 1e-5, "bound_frac": 1e-5},
+    {"mu_strategy": "adaptive"},
+    {"bound_relax_factor": 1e-10},
+)
 
 
-def eased(model: Any, solve: Callable[[], Solution]) -> Solution:
-    """If Ipopt finds no feasible point, tighten the parameter named by `model.easing` in steps."""
-    direct, name = solve(), getattr(model, "easing", None)
-    if direct.converged or name is None or not any(w in direct.status.lower() for w in _LOST):
-        return direct
-    limit, iterations = model.component(name), direct.iterations
-    if not (wanted := limit.value):
-        return direct  # No factor loosens zero.
+def eased(model: Any, solve: Callable[[Options], Solution], options: Options) -> Solution:
+    """If Ipopt gets lost, tighten the parameter named by `model.easing` in steps."""
+    name = getattr(model, "easing", None)
+    # No factor loosens zero.
+    if name is None or not (wanted := (limit := model.component(name)).value):
+        return solve(options)
+    brief = options | {"max_iter": min(options.get("max_iter", _PATIENCE), _PATIENCE)}
+    step = solve(brief)
+    if step.converged or not any(word in step.status.lower() for word in _LOST):
+        return step
     start = [(variable, variable.value) for variable in model.component_data_objects(pyo.Var)]
+    tries = [(factor, options) for factor in _LOOSER]
+    tries += [*((1.0, brief | way) for way in _WAYS_IN), (1.0, options)]
+    iterations = step.iterations
     try:
-        for factor in _LOOSER:
+        for factor, own in tries:
             limit.value = factor * wanted
-            step = solve()
+            step = solve(own)
             iterations += step.iterations
-        if step.converged:
-            start.clear()
+            if step.converged and factor == 1:
+                start.clear()
+                break
         return replace(step, iterations=iterations)
     finally:
         limit.value = wanted

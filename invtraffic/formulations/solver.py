@@ -59,8 +59,8 @@ class Solver:
     def attempt(self, warm: bool = False, **ipopt_options: Any) -> Solution:
         """As `solve`, for a caller who will look at `converged`."""
         check_model(self.model)
-        solve = partial(self._route.solve, {**self._options, **ipopt_options}, warm)
-        return store_duals(self.model, eased(self.model, solve))
+        solve = partial(self._route.solve, warm=warm)
+        return store_duals(self.model, eased(self.model, solve, self._options | ipopt_options))
 
 
 def solve_model(
