@@ -16,10 +16,13 @@ from invtraffic import (
     solve_control,
 )
 from invtraffic.api.dynamics import read_settings
-from invtraffic.control.routing.adjoint import Path, backward, forward, plan_cost
-from invtraffic.control.routing.blocks import Blocks
+from invtraffic.control.routing.adjoint import Path, backward, forward, on_links, plan_cost
+from invtraffic.control.routing.blocks import Stages, block_starts
 from invtraffic.control.routing.choices import Problem
+from invtraffic.control.routing.leaps import Leaps
+from invtraffic.control.routing.planner import imitation
 from invtraffic.control.routing.search import Search
+from invtraffic.control.routing.walls import Walls
 from invtraffic.formulations import solve_model
 from invtraffic.learning.hedge.simulation import CERTAIN, simulate
 from invtraffic.options.hedge import HedgeOptions
@@ -148,9 +151,10 @@ def by_player(**columns):
 def test_leaps_reach_the_cost_of_plain_descent(options, monkeypatch):
     options = {"routes": 3, "horizon": 120, "rate": 0.02, "share": 0.3, **options}
     leaping = solve_control(two_classes(1), **options)
-    monkeypatch.setattr(Blocks, "of", lambda *_: None)
+    monkeypatch.setattr(Leaps, "of", lambda *_: None)
     plain = solve_control(two_classes(1), **options)
-    assert leaping.mean_cost == pytest.approx(plain.mean_cost, rel=1e-7)
+    assert leaping.mean_cost == pytest.approx(plain.mean_cost, rel=1e-6)
+    assert leaping.mean_cost < plain.mean_cost * (1 + 1e-7)
     assert leaping.iterations < plain.iterations
 
 
@@ -162,15 +166,52 @@ def test_any_horizon_runs_from_no_control_to_the_optimum(horizon):
     assert full < some < none
 
 
-def test_the_gradient_on_blocks_agrees_with_differences():
-    populations = read_settings(two_classes(), HedgeOptions(routes=4, rate=0.02))[0].populations
-    blocks = Blocks(np.array([0, 1, 3, 7, 12]))
-    problem = blocks.coarse(Problem.of(populations, np.full(len(populations.mass), 0.3), 12))
-    path = Path.blank(problem.choices)
-    loads, move = np.random.default_rng(0).uniform(1, 2, (2, *path.flow.shape))
-    costs = [forward(problem, loads + size * move, path) for size in (1e-4, -1e-4, 0)]
-    slope = problem.choices.duration @ np.vecdot(backward(problem, path), move)
+def staged(steps, **options):
+    """Learners who keep their pace, with no control: the problem, its play, and its stages."""
+    options = HedgeOptions(routes=4, decay=0, **options)
+    populations = read_settings(grid(volume=200), options)[0].populations
+    problem = Problem.of(populations, np.full(len(populations.mass), 0.3), steps)
+    link_flows = on_links(problem.choices, imitation(problem))
+    forward(problem, link_flows, path := Path.blank(problem.choices))
+    stages = Stages(problem, block_starts(steps), path)
+    assert stages.problem.choices.momentum.any()
+    return path, stages, stages.tracking(path, link_flows)
+
+
+@pytest.mark.parametrize("epsilon", [0, 0.02])
+def test_the_gradient_on_blocks_agrees_with_differences(epsilon):
+    _, stages, flows = staged(200, epsilon=epsilon)
+    problem, line, path = stages.problem, stages.line, Path.blank(stages.problem.choices)
+    move = np.random.default_rng(0).uniform(1, 2, (len(stages.starts), flows.shape[1]))
+    flows += 5
+    costs = [forward(problem, flows + size * line.stretch(move), path) for size in (1e-4, -1e-4, 0)]
+    slope = line.duration @ np.vecdot(line.mean(backward(problem, path)), move)
     assert slope == pytest.approx((costs[0] - costs[1]) / 2e-4, rel=1e-6)
+
+
+def test_a_few_stages_follow_many_steps_of_quick_learners():
+    real, stages, flows = staged(2000)
+    choices = stages.problem.choices
+    forward(stages.problem, flows, path := Path.blank(choices))
+    assert len(flows) < 250
+    assert choices.duration.sum() == pytest.approx(2000)
+    np.testing.assert_allclose(path.share[-1], real.share[-1], atol=1e-3)
+
+
+def test_the_steepest_walls_are_kept():
+    walls, ones = Walls.none(2, 3), np.ones((2, 3))
+    for normal in np.diag([5, 1, 4, 6, 2, 3]).reshape(6, 2, 3):
+        walls = walls.joined(normal, ones)
+    np.testing.assert_allclose((walls.normals**2).sum(axis=1), [[25, 0, 16], [36, 0, 9]], atol=1e-9)
+    with np.errstate(all="ignore"):
+        assert walls.joined(np.inf * ones, ones) is walls
+
+
+def test_sioux_falls_without_decay_takes_few_passes_over_a_long_horizon(public_data):
+    game = read_game(public_data / "tntp" / "SiouxFalls")
+    result = solve_control(game, horizon=500, share=0.3, decay=0)
+    assert result.mean_cost == pytest.approx(7291803.3, rel=1e-5)
+    assert result.iterations < 100  # Plain descent takes about 500.
 
 
 def test_planning_again_changes_nothing_without_surprises():

@@ -50,8 +50,9 @@ def on_links(choices: Choices, plan: Floats) -> Floats:
 def forward(problem: Problem, link_flows: Floats, path: Path) -> float:
     """Fill `path`. Returns the total cost, but for the fixed costs of the authority's own flow."""
     choices, weight = problem.choices, problem.choices.weight.copy()
+    update = np.zeros_like(weight)
     return sum(
-        _play_steps(choices, problem.times, link_flows, path, weight, *span)
+        _play_steps(choices, problem.times, link_flows, path, weight, update, *span)
         for span in spans(choices)
     )
 
@@ -60,9 +61,9 @@ def backward(problem: Problem, path: Path) -> Floats:
     """Steps x links: the gradient of the total cost in the authority's link flows, over the
     step's duration."""
     choices = problem.choices
-    price, adjoint = np.empty_like(path.flow), np.zeros(len(choices.weight))
+    price, (adjoint, carried) = np.empty_like(path.flow), np.zeros((2, len(choices.weight)))
     for span in reversed(list(spans(choices))):
-        _price_steps(choices, path, adjoint, price, *span)
+        _price_steps(choices, path, adjoint, carried, price, *span)
     return price
 
 
@@ -160,13 +161,14 @@ def _curvature_steps(marginal_costs: Curves, flows: Floats, curvature: Floats) -
 
 
 @leaf
-def learn(choices: Choices, step: int, time: Floats, weight: Floats) -> None:
+def learn(choices: Choices, step: int, time: Floats, weight: Floats, update: Floats) -> None:
+    momentum = choices.momentum[step]
     for group in range(len(choices.selfish)):
         rate = choices.rates[step, choices.kind[group]]
         for option in range(choices.groups[group], choices.groups[group + 1]):
-            weight[option] -= rate * (
-                choices.fixed_loss[option] + option_sum(choices, option, time)
-            )
+            loss = choices.fixed_loss[option] + option_sum(choices, option, time)
+            update[option] = momentum * update[option] - rate * loss
+            weight[option] += update[option]
 
 
 @kernel
@@ -176,6 +178,7 @@ def _play_steps(
     link_flows: Floats,
     path: Path,
     weight: Floats,
+    update: Floats,
     first: int,
     end: int,
 ) -> float:
@@ -189,25 +192,34 @@ def _play_steps(
         for link in range(len(flow)):
             paid += flow[link] * time[link]
         cost += choices.duration[step] * paid
-        learn(choices, step, time, weight)
+        learn(choices, step, time, weight, update)
     return cost
 
 
 @leaf
 def _price_steps(
-    choices: Choices, path: Path, adjoint: Floats, prices: Floats, first: int, end: int
+    choices: Choices,
+    path: Path,
+    adjoint: Floats,
+    carried: Floats,
+    prices: Floats,
+    first: int,
+    end: int,
 ) -> None:
-    """`adjoint` is the gradient of all later costs in the next step's weights."""
+    """`adjoint` is the gradient of all later costs in the next step's weights, and `carried` in the
+    update that the next step's momentum repeats."""
     epsilon = choices.epsilon
     for step in range(end - 1, first - 1, -1):
         price, share, flow = prices[step], path.share[step], path.flow[step]
-        duration = choices.duration[step]
+        duration, momentum = choices.duration[step], choices.momentum[step]
         for link in range(len(price)):
             price[link] = 0.0
         for group in range(len(choices.selfish)):
             rate = choices.rates[step, choices.kind[group]] / duration
             for option in range(choices.groups[group], choices.groups[group + 1]):
-                add_along(choices, option, -rate * adjoint[option], price)
+                effect = adjoint[option] + carried[option]
+                add_along(choices, option, -rate * effect, price)
+                carried[option] = momentum * effect
         for link in range(len(price)):
             delayed = price[link] + flow[link]
             response = delayed * path.slope[step, link] if flow[link] > 0 else 0.0

@@ -1,77 +1,108 @@
-"""The same problem with fewer steps, each of which stands for a block of the real ones.
+"""The same problem on a few dozen blocks of steps, with the plan a straight line across each.
 
 Learners undo a slow change of plan, so the cost is nearly flat along it, and the flatter the longer
 the horizon. Descent makes such changes in many small steps, and on blocks those are cheap.
+
+One long update would make learners overshoot. So a block is played in the stages of a
+Runge-Kutta-Chebyshev step: updates with momentum, of which n are as stable as n² plain ones.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import cache
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array, csr_array
 
 from invtraffic.control.routing.adjoint import Path
 from invtraffic.control.routing.choices import Choices, Problem
 from invtraffic.core.arrays import Floats, Indices
 from invtraffic.learning.hedge.response import strongest_response
 
-# Play changes fastest at first, so a block is at most this part of the steps before it.
-_GROWTH = 0.25
-# The most of a disturbance that learners may undo within a block. Above 1, they would overshoot.
-_MOST_RESPONSE = 0.6
-_LEAST_SAVING = 2
+# Plans change fastest at both ends, so a block is at most these parts of the steps before it, of
+# the steps after it, and of all.
+_OF_EARLIER, _OF_LATER, _OF_ALL = 0.33, 0.35, 1 / 16
+# The most of a disturbance that learners may undo in a block, over the square of its stages.
+# With this damping, about 1.15 is stable.
+_MOST_RESPONSE = 0.87
+_DAMPING = 1.5
 _SAMPLES = 5
 
 
-@dataclass(frozen=True, eq=False)
-class Blocks:
-    """Block b holds the steps from `edges[b]` up to `edges[b + 1]`."""
+class Line:
+    """Straight lines through values at `nodes`, read at `times` that each last `duration`."""
 
-    edges: Indices
-
-    @classmethod
-    def of(cls, choices: Choices, path: Path, length: float) -> "Blocks | None":
-        """`length` times as long as the play in `path` allows, or None if they save little."""
-        steps = len(choices.rates)
-        most = steps // _LEAST_SAVING
-        if len(_edges(np.zeros(steps), length)) > most or not len(choices.links):
-            return None
-        edges = _edges(_responses(choices, path), length)
-        return cls(edges) if len(edges) <= most else None
-
-    def coarse(self, problem: Problem) -> Problem:
-        rates, duration = np.add.reduceat(problem.choices.rates, self.edges[:-1]), self._duration
-        return replace(problem, choices=problem.choices._replace(rates=rates, duration=duration))
-
-    def middle(self, by_step: Floats) -> Floats:
-        return by_step[self._centres.astype(int)]
-
-    def mean(self, by_step: Floats) -> Floats:
-        return np.add.reduceat(by_step, self.edges[:-1]) / self._duration[:, None]
-
-    def stretch(self, by_block: Floats) -> Floats:
-        """A row for each step, on straight lines between the blocks' centres."""
-        steps, blocks = self.edges[-1], len(by_block)
-        place = np.interp(np.arange(steps), self._centres, np.arange(blocks))
-        left = np.minimum(place.astype(int), blocks - 2)
+    def __init__(self, nodes: Indices, times: Floats, duration: Floats) -> None:
+        place = np.interp(times, nodes, np.arange(len(nodes)))
+        left = np.minimum(place.astype(int), len(nodes) - 2)
         weights = np.column_stack([left + 1 - place, place - left]).ravel()
-        cells = weights, (left[:, None] + [0, 1]).ravel(), 2 * np.arange(steps + 1)
-        return csr_array(cells, (steps, blocks)) @ by_block
+        columns, rows = (left[:, None] + [0, 1]).ravel(), 2 * np.arange(len(times) + 1)
+        self._stretch = csr_array((weights, columns, rows), (len(times), len(nodes)))
+        parts = weights * np.repeat(duration, 2)
+        self.duration = np.bincount(columns, parts, len(nodes)).astype(float)
+        parts /= self.duration[columns]
+        self._mean = csc_array((parts, columns, rows), (len(nodes), len(times)))
 
-    @property
-    def _duration(self) -> Floats:
-        return np.diff(self.edges).astype(float)
+    def stretch(self, by_node: Floats) -> Floats:
+        flat = self._stretch @ by_node.reshape(len(by_node), -1)
+        return flat.reshape(len(flat), *by_node.shape[1:])
 
-    @property
-    def _centres(self) -> Floats:
-        return (self.edges[:-1] + self.edges[1:] - 1) / 2
+    def mean(self, by_time: Floats) -> Floats:
+        """Around each node: the transpose of `stretch`, over the node's duration."""
+        return self._mean @ by_time
 
 
-def _edges(response: Floats, length: float) -> Indices:
-    edges, undone = [0], np.append(0, np.cumsum(response))
-    while (first := edges[-1]) < len(response):
-        stable = np.searchsorted(undone, undone[first] + length * _MOST_RESPONSE, "right") - 1
-        edges.append(max(first + 1, min(int(stable), first + 1 + int(length * _GROWTH * first))))
-    return np.array(edges)
+def block_starts(steps: int) -> Indices:
+    """The first step of each block. The last block is the last step."""
+    starts = [0]
+    while (first := starts[-1]) < steps - 1:
+        longest = min(_OF_EARLIER * first, _OF_LATER * (steps - 1 - first), _OF_ALL * steps)
+        starts.append(first + 1 + int(longest))
+    return np.array(starts)
+
+
+class Stages:
+    """The blocks' updates, as many as the play in `path` needs.
+
+    Attributes:
+        problem: With a row for each stage.
+        starts: The blocks' first steps.
+        line: From those to the stages.
+    """
+
+    def __init__(self, problem: Problem, starts: Indices, path: Path) -> None:
+        choices, lengths = problem.choices, np.diff(starts, append=problem.horizon)
+        response = np.add.reduceat(_responses(choices, path), starts)
+        counts = np.fmin(1 + np.sqrt(response / _MOST_RESPONSE), lengths).astype(int)
+        pace, momentum, elapsed, part = np.hstack([_chebyshev(count) for count in counts])
+        block = np.repeat(np.arange(len(starts)), counts)
+        rates = pace[:, None] * np.add.reduceat(choices.rates, starts)[block]
+        times, duration = starts[block] + elapsed * lengths[block], part * lengths[block]
+        staged = choices._replace(rates=rates, momentum=momentum, duration=duration)
+        self.problem, self.line = replace(problem, choices=staged), Line(starts, times, duration)
+        self.starts, self._lengths, self._block, self._times = starts, lengths, block, times
+
+    def tracking(self, path: Path, link_flows: Floats) -> Floats:
+        """The authority's link flows, by stage, that keep the learners on `path`.
+
+        With them, each stage has its block's mean flow.
+        """
+        mean = np.add.reduceat(path.flow, self.starts) / self._lengths[:, None]
+        around = np.array([np.floor(self._times), np.ceil(self._times)], dtype=int)
+        early, late = path.flow[around] - link_flows[around]
+        return mean[self._block] - early - (self._times % 1)[:, None] * (late - early)
+
+
+@cache
+def _chebyshev(stages: int) -> Floats:
+    """By stage: its part of the block's rate, its momentum, the part of the block before it, and
+    its weight in the whole update. The method is van der Houwen and Sommeijer's, of first order."""
+    angle, order = np.arccosh(1 + _DAMPING / stages**2), np.arange(stages + 1)
+    value, slope = np.cosh(order * angle), order * np.sinh(order * angle) / np.sinh(angle)
+    scale = value[-1] / slope[-1]
+    pace = np.where(order[:-1], 2, 1) * scale * value[:-1] / value[1:]
+    momentum = np.append(0, value[:-2] / value[2:])
+    repeats = [1 + np.cumprod(momentum[stage + 1 :]).sum() for stage in range(stages)]
+    return np.array([pace, momentum, (scale * slope / value)[:-1], pace * repeats])
 
 
 def _responses(choices: Choices, path: Path) -> Floats:

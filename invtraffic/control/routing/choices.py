@@ -31,6 +31,7 @@ class Choices(NamedTuple):
     kind: Indices  # by group: its column of `rates`
     rates: Floats  # steps x kinds
     duration: Floats  # by step: 1, unless it stands for a run of steps
+    momentum: Floats  # by step: 0, or the part of the last update that this one repeats
     weight: Floats  # by option, at the first step
     epsilon: float
     base: Floats  # by link: the flow that no choice moves
@@ -127,6 +128,7 @@ def _reduce(populations: Populations, share: Floats, horizon: int) -> tuple[Choi
         kind=populations.schedules.kind[owner[examples[first]]],
         rates=np.ascontiguousarray(populations.schedules.at(populations.step, horizon)),
         duration=np.ones(horizon),
+        momentum=np.zeros(horizon),
         weight=populations.weight[examples],
         epsilon=populations.epsilon,
         base=base,

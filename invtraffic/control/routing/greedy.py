@@ -4,7 +4,7 @@ import numpy as np
 
 from invtraffic.control.routing.adjoint import add_learners, add_plan, evaluate, learn
 from invtraffic.control.routing.choices import Choices, Plan, Problem
-from invtraffic.control.routing.shifts import excess_cost, shift
+from invtraffic.control.routing.shifts import SWEEPS, excess_cost, shift
 from invtraffic.core.arrays import Floats
 from invtraffic.core.jit import kernel
 from invtraffic.core.progress import stage
@@ -22,7 +22,7 @@ def plan_greedily(problem: Problem, tolerance: float, max_iterations: int) -> Pl
     sizes = np.diff(choices.groups)
     split = problem.option_mass / np.repeat(sizes, sizes)
     flows, weight = np.empty((problem.horizon, len(split))), choices.weight.copy()
-    share, (time, slope) = np.empty(len(split)), np.empty((2, len(choices.base)))
+    (share, update), (time, slope) = np.zeros((2, len(split))), np.empty((2, len(choices.base)))
     rounds = min(max_iterations, 1 + _WORK_PER_CALL // (len(choices.links) + 20 * len(time)))
     target, worst, total, iterations = _TIGHTER * tolerance, 0.0, 0.0, 0
     with stage("Planning greedily", problem.horizon) as advance:
@@ -40,7 +40,7 @@ def plan_greedily(problem: Problem, tolerance: float, max_iterations: int) -> Pl
                     break
             flows[step], worst, total = split, max(worst, gap), total + cost
             evaluate(problem.times, flow, time, slope)
-            learn(choices, step, time, weight)
+            learn(choices, step, time, weight, update)
             advance("")
     return Plan(flows, total, worst, iterations)
 
@@ -77,7 +77,7 @@ def _improve(
         floor = (damping - 1) * 1e-3 * (cost + others) / (flow * flow).sum()
         curvature = damping * np.where(np.isfinite(slope), slope, 0.0) + floor
         tried, loaded = plan.copy(), flow.copy()
-        shift(choices, tried, loaded, price, curvature)
+        shift(choices, tried, loaded, price, curvature, SWEEPS)
         reached = _step_cost(choices, times, tried, loaded)
         if reached <= cost * (1 + _ROUNDING):
             for option in range(len(plan)):

@@ -7,7 +7,7 @@ from invtraffic.control.routing.choices import Choices
 from invtraffic.core.arrays import Floats, Indices
 from invtraffic.core.jit import inlined, kernel, leaf
 
-_SWEEPS = 4
+SWEEPS = 4
 
 
 def stationarity_gap(choices: Choices, plan: Floats, price: Floats, cost: float) -> float:
@@ -17,11 +17,23 @@ def stationarity_gap(choices: Choices, plan: Floats, price: Floats, cost: float)
 
 
 def shift_plan(
-    choices: Choices, plan: Floats, link_flows: Floats, prices: Floats, curvature: Floats
-) -> None:
-    """`shift` at every step. The model is about `link_flows`, and `plan` need not be feasible."""
-    for a, b in spans(choices):
-        _shift_steps(choices, plan[a:b], link_flows[a:b], prices[a:b], curvature[a:b])
+    choices: Choices,
+    plan: Floats,
+    link_flows: Floats,
+    prices: Floats,
+    curvature: Floats,
+    normals: Floats,
+    sweeps: int,
+) -> Floats:
+    """`shift` at every step. The model is about `link_flows`, and `plan` need not be feasible.
+
+    Each step's price gains the push of the walls that the earlier steps have climbed. Returns the
+    heights at the end.
+    """
+    heights = np.zeros(normals.shape[1])
+    for span in spans(choices):
+        _shift_steps(choices, plan, link_flows, prices, curvature, normals, sweeps, heights, *span)
+    return heights
 
 
 @leaf
@@ -73,7 +85,7 @@ def _difference(
 
 @kernel
 def shift(
-    choices: Choices, plan: Floats, link_flow: Floats, price: Floats, curvature: Floats
+    choices: Choices, plan: Floats, link_flow: Floats, price: Floats, curvature: Floats, sweeps: int
 ) -> None:
     """Lower price·Δ + ½ curvature·Δ² over one step's link flows, by exact pairwise moves.
 
@@ -81,7 +93,7 @@ def shift(
     """
     marks = np.full(len(price), len(plan), np.uint64)
     active = np.arange(len(choices.controlled))
-    _sweep(choices, plan, link_flow, price, curvature, _SWEEPS, marks, active)
+    _sweep(choices, plan, link_flow, price, curvature, sweeps, marks, active)
 
 
 @leaf
@@ -132,11 +144,29 @@ def _excess_steps(choices: Choices, plan: Floats, prices: Floats, first: int, en
 
 @kernel
 def _shift_steps(
-    choices: Choices, plan: Floats, link_flows: Floats, prices: Floats, curvature: Floats
+    choices: Choices,
+    plan: Floats,
+    link_flows: Floats,
+    prices: Floats,
+    curvature: Floats,
+    normals: Floats,
+    sweeps: int,
+    heights: Floats,
+    first: int,
+    end: int,
 ) -> None:
-    for step in range(len(plan)):
-        _make_feasible(choices, plan[step], link_flows[step], prices[step], curvature[step])
-        shift(choices, plan[step], link_flows[step], prices[step], curvature[step])
+    for step in range(first, end):
+        flow, price, before = link_flows[step], prices[step], link_flows[step].copy()
+        for wall, normal in enumerate(normals[step]):
+            for link in range(len(price)):
+                price[link] += heights[wall] * normal[link]
+        _make_feasible(choices, plan[step], flow, price, curvature[step])
+        shift(choices, plan[step], flow, price, curvature[step], sweeps)
+        for wall, normal in enumerate(normals[step]):
+            climb = 0.0
+            for link in range(len(flow)):
+                climb += normal[link] * (flow[link] - before[link])
+            heights[wall] += choices.duration[step] * climb
 
 
 @leaf

@@ -25,10 +25,10 @@ def strongest_response(
     """
     sizes, root = np.diff(starts), np.sqrt(np.nan_to_num(slope, posinf=0.0).clip(0))
     moving = np.repeat(mass, sizes, axis=1) * share
-    vector = np.random.default_rng(0).normal(size=root.shape)
+    vector, by_link = np.random.default_rng(0).normal(size=root.shape), incidence.T
     for _ in range(_POWER_ITERATIONS):
         vector /= np.maximum(np.linalg.norm(vector, axis=1, keepdims=True), 1e-300)
         loss = (incidence @ (vector * root).T).T
         mean = np.add.reduceat(loss * share, starts[:-1], axis=1)
-        vector = root * (((loss - np.repeat(mean, sizes, axis=1)) * moving) @ incidence)
+        vector = root * (by_link @ ((loss - np.repeat(mean, sizes, axis=1)) * moving).T).T
     return np.linalg.norm(vector, axis=1)
