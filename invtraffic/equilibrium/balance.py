@@ -190,7 +190,7 @@ def _transfer(
 
 @leaf
 def _excess_cost(cycles: Cycles, route_flow: Floats, state: Floats) -> float:
-    sides, links, offset, members, pairs, _ = cycles
+    sides, links, offset, members, pairs, _, _ = cycles
     excess = 0.0
     for cycle in range(len(offset)):
         difference, middle = offset[cycle], sides[2 * cycle + 1]

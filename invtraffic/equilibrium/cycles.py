@@ -13,7 +13,7 @@ import numpy as np
 from numba import int64, uint32
 
 from invtraffic.core.arrays import NONE, Flags, Floats, Indices
-from invtraffic.core.jit import kernel, leaf
+from invtraffic.core.jit import inlined, kernel, leaf
 from invtraffic.equilibrium.crew import Crew
 from invtraffic.equilibrium.grouping import group_by
 from invtraffic.equilibrium.route_trees import LINK, PARENT, Forest, Routes
@@ -32,12 +32,25 @@ class Cycles(NamedTuple):
     offset: Floats  # by cycle: the fixed cost of side 0 less that of side 1
     members: Indices  # CSR starts of `pairs`, by cycle
     pairs: Indices  # the route over side 0 and the route over side 1
-    touched: Indices  # the links that these routes take beyond their forks
+    touched: Indices  # the links on any cycle
+    key: Indices  # by cycle: the difference of its routes' signatures
+
+
+_NO_CYCLES = Cycles(
+    np.zeros(1, np.uint32),
+    np.empty(0, np.uint32),
+    np.empty(0),
+    np.zeros(1, np.uint32),
+    np.empty((0, 2), np.uint32),
+    np.empty(0, np.uint32),
+    np.empty(0, np.int64),
+)
 
 
 class _Tracing(NamedTuple):
     """By cycle: whose trees to trace, and what is found."""
 
+    known_as: Indices  # its number among the earlier cycles, which spares the tracing
     source: Indices
     ends: Indices  # the prefixes of its first pair of routes
     lengths: Indices  # of both sides
@@ -45,26 +58,34 @@ class _Tracing(NamedTuple):
 
 
 def find_cycles(
-    trips: Trips, forest: Forest, routes: Routes, fixed_costs: Floats, crew: Crew
+    trips: Trips,
+    forest: Forest,
+    routes: Routes,
+    fixed_costs: Floats,
+    earlier: Cycles | None,
+    crew: Crew,
 ) -> Cycles:
-    members, pairs, source = _match_pairs(*_pair_routes(trips, routes), routes.signature)
+    """`earlier` are those of other routes under the same fixed costs. Most of them recur."""
+    earlier = earlier or _NO_CYCLES
+    paired = (*_pair_routes(trips, routes), routes.signature)
+    members, pairs, source, key, known_as = _match_pairs(*paired, earlier.key)
     count, touched = len(source), np.zeros(fixed_costs.shape[1], np.bool_)
     sides = np.zeros(2 * count + 1, np.uint32)
     ends = routes.prefix.take(pairs.take(members[:-1], axis=0))
-    found = _Tracing(source, ends, sides[1:].reshape(-1, 2), np.empty(count))
-    given = (found, trips.vehicle_class, forest, fixed_costs, touched)
+    found = _Tracing(known_as, source, ends, sides[1:].reshape(-1, 2), np.empty(count))
+    given = (found, earlier, trips.vehicle_class, forest, fixed_costs, touched)
     parts = crew.share(_trace_cycles, np.arange(count), _EFFORT, *given)
     links = parts[0] if len(parts) == 1 else np.concatenate([np.empty(0, np.uint32), *parts])
     starts = sides.cumsum(dtype=np.uint32)
-    return Cycles(
-        starts, links, found.offset, members, pairs, touched.nonzero()[0].astype(np.uint32)
-    )
+    on_cycles = touched.nonzero()[0].astype(np.uint32)
+    return Cycles(starts, links, found.offset, members, pairs, on_cycles, key)
 
 
 @kernel
 def _trace_cycles(
     cycles: Indices,
     found: _Tracing,
+    earlier: Cycles,
     vehicle_class: Indices,
     forest: Forest,
     fixed_costs: Floats,
@@ -83,12 +104,26 @@ def _trace_cycles(
         tree, fixed = forest[source], fixed_costs[vehicle_class[source]]
         room = len(links) - 2 * link_count
         while cycle < end and found.source[cycle] == source and size <= room:
-            size = _trace(found, cycle, tree, fixed, stretch, last_cycle, links, size)
+            if found.known_as[cycle] == NONE:
+                size = _trace(found, cycle, tree, fixed, stretch, last_cycle, links, size)
+            else:
+                size = _copy(found, cycle, earlier, links, size)
             cycle += 1
-    for link in range(link_count):
-        if max(last_cycle[0, link], last_cycle[1, link]) != NONE:
-            touched[link] = True
+    for link in links[:size]:
+        touched[link] = True
     return links[:size]
+
+
+@inlined
+def _copy(found: _Tracing, cycle: int, earlier: Cycles, links: Indices, size: int) -> int:
+    known = found.known_as[cycle]
+    start, middle, end = earlier.sides[2 * known : 2 * known + 3]
+    found.lengths[cycle, 0], found.lengths[cycle, 1] = middle - start, end - middle
+    found.offset[cycle] = earlier.offset[known]
+    for cell in range(start, end):
+        links[size] = earlier.links[cell]
+        size += 1
+    return size
 
 
 @leaf
@@ -158,27 +193,42 @@ def _pair_routes(trips: Trips, routes: Routes) -> tuple[Indices, Indices]:
 
 @kernel
 def _match_pairs(
-    pairs: Indices, pair_source: Indices, signature: Indices
-) -> tuple[Indices, Indices, Indices]:
-    """Sort pairs into cycles. Returns CSR starts, the pairs, and each first pair's source."""
-    mask = 15
-    while mask < 2 * len(pairs):
-        mask = 2 * mask + 1
-    table = np.full(mask + 1, NONE, np.int32)
+    pairs: Indices, pair_source: Indices, signature: Indices, earlier_keys: Indices
+) -> tuple[Indices, Indices, Indices, Indices, Indices]:
+    """Sort pairs into cycles.
+
+    Returns CSR starts and the pairs; and each cycle's first source, key and earlier number.
+    """
+    room = 16
+    while room <= 2 * len(pairs):
+        room *= 2
+    table = np.full(room, NONE, np.int32)
     difference = np.empty(len(pairs), np.int64)
     cycle_of, cycle_source = np.empty(len(pairs), np.uint32), np.empty(len(pairs), np.uint32)
     count = 0
     for pair in range(len(pairs)):
         key = signature[pairs[pair, 0]] - signature[pairs[pair, 1]]
-        slot = key & mask
-        while table[slot] != NONE and difference[table[slot]] != key:
-            slot = (slot + 1) & mask
+        slot = _slot(table, difference, key)
         if table[slot] == NONE:
             table[slot], difference[count], cycle_source[count] = count, key, pair_source[pair]
             count += 1
         cycle_of[pair] = table[slot]
+    known_as = np.full(count, NONE, np.int32)
+    for number, key in enumerate(earlier_keys):
+        slot = _slot(table, difference, key)
+        if table[slot] != NONE:
+            known_as[table[slot]] = number
     members, order = group_by(cycle_of, count)
     grouped = np.empty_like(pairs)
     for place, pair in enumerate(order):
         grouped[place, 0], grouped[place, 1] = pairs[pair, 0], pairs[pair, 1]
-    return members, grouped, cycle_source[:count]
+    return members, grouped, cycle_source[:count], difference[:count].copy(), known_as
+
+
+@leaf
+def _slot(table: Indices, keys: Indices, key: int) -> int:
+    """Where a hash table of positions in `keys` holds `key`, or would put it."""
+    slot = key & (len(table) - 1)
+    while table[slot] != NONE and keys[table[slot]] != key:
+        slot = (slot + 1) & (len(table) - 1)
+    return slot

@@ -54,6 +54,7 @@ class Engine:
         # Each is kept, from solve to solve too, until the routes or their flows change.
         self._cycles: Cycles | None = None
         self._flows: Floats | None = None
+        self._earlier_cycles: Cycles | None = None
         self._running = False  # whether the state holds the one class's flows
         self._warm_gap = _WARM_GAP
 
@@ -85,7 +86,7 @@ class Engine:
         fixed = self._untolled if tolls is None else pool.in_graph_order(self._own_costs + tolls)
         volume = self._own_volume if volume is None else self._pce * volume
         if fixed is not self._fixed and not np.array_equal(fixed, self._fixed):
-            self._fixed, self._cycles = fixed, None
+            self._fixed, self._cycles, self._earlier_cycles = fixed, None, None
         if volume is not self._volume and not np.array_equal(volume, self._volume):
             self._volume, self._flows, self._running = volume, None, False
         self._curves = arrange_curves(latency, pool.graph.network_link, objective == "system")
@@ -173,7 +174,9 @@ class Engine:
         return excess / total if total > 0 else 0.0
 
     def _found_cycles(self) -> Cycles:
-        self._cycles = self._cycles or self._pool.cycles(self._fixed)
+        if self._cycles is None:
+            self._earlier_cycles = self._pool.cycles(self._fixed, self._earlier_cycles)
+            self._cycles = self._earlier_cycles
         return self._cycles
 
     def _loaded(self) -> Floats:

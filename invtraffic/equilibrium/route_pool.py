@@ -113,8 +113,8 @@ class RoutePool:
         parts = self._crew.share_fixed(load_routes, batches, self.shape[1], *given)
         return sum(parts, np.zeros(self.shape))
 
-    def cycles(self, fixed_costs: Floats) -> Cycles:
-        return find_cycles(self.trips, self.forest, self.routes, fixed_costs, self._crew)
+    def cycles(self, fixed_costs: Floats, earlier: Cycles | None) -> Cycles:
+        return find_cycles(self.trips, self.forest, self.routes, fixed_costs, earlier, self._crew)
 
     def diamonds(self) -> tuple[Indices, Indices]:
         return find_diamonds(self.graph, self.trips, self.forest, self.routes, self._keys[0])

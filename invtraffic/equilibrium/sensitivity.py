@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy.linalg.lapack import dgetrf, dgetrs
+from scipy.linalg.lapack import dpotrf, dpotrs
 from scipy.sparse import csr_array
 from scipy.sparse.linalg import splu
 
@@ -21,7 +21,7 @@ from invtraffic.equilibrium.route_pool import RoutePool
 # Keeps the factors finite where flow can move along constant-cost links alone.
 _RIDGE = 1e-11
 # Up to this many cells, a dense matrix is used up before SciPy has checked a sparse one.
-_MOST_DENSE = 60_000
+_MOST_DENSE = 150_000
 
 
 class Sensitivity:
@@ -66,8 +66,10 @@ def _solver(symmetric: Any) -> Callable[[Floats], Floats]:
         return splu(symmetric.T, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options=options).solve
     if not len(symmetric):
         return np.copy
-    factors, pivots, _ = dgetrf(symmetric)
-    return lambda right: dgetrs(factors, pivots, right)[0]
+    factor, failed = dpotrf(symmetric.T, clean=False)
+    if failed:
+        return _solver(csr_array(symmetric))
+    return lambda right: dpotrs(factor, right)[0]
 
 
 @kernel
