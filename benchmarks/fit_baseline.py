@@ -1,8 +1,11 @@
 """A BPR fit against SciPy's least squares with finite differences around AequilibraE."""
 
-from typing import Any
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from benchmarks import peers
 from benchmarks.check import independent_gap, plain
@@ -14,10 +17,21 @@ from invtraffic import fit_latency, simulate_counts, solve_equilibrium
 from invtraffic.core.arrays import Floats
 from invtraffic.core.families import BPR
 from invtraffic.core.game import Game
+from invtraffic.estimation.assessment.identification import LARGEST_ERROR
 
 TARGET = 100
-STEPS = {1e-4: 0.2, 1e-5: 0.05, 1e-6: 0.01}
+DRAWS = 5
+STEPS = {1e-4: 0.2, 1e-5: 0.1, 1e-6: 0.05}
 """For each gap of the baseline, a relative step that stands clear of the flows' error."""
+
+
+class Fit(NamedTuple):
+    """`flow` is the best so far if the fit was `stopped`."""
+
+    seconds: float
+    theta: Floats
+    flow: Floats
+    stopped: bool = False
 
 
 def curve_error(game: Game, theta: Floats, true_flow: Floats) -> float:
@@ -27,50 +41,71 @@ def curve_error(game: Game, theta: Floats, true_flow: Floats) -> float:
     return float(np.abs(fitted[true > 0] / true[true > 0] - 1).max())
 
 
+def ours(game: Game, counts: pd.DataFrame) -> tuple[Fit, Fit]:
+    """The default fit, and its point estimate alone."""
+    seconds, result = fastest(lambda: attempt(fit_latency, game, counts=counts))
+    whole = Fit(seconds, result.theta, result.links["flow"].to_numpy())
+    return whole, whole._replace(seconds=result.estimate_seconds)
+
+
+def theirs(game: Game, counts: pd.DataFrame, gap: float, python: Path, limit: float) -> Fit:
+    given = {
+        "counted": game.network.link_ids.get_indexer(counts["link_id"]),
+        "counts": counts["volume"].to_numpy(),
+    }
+    found, _ = peers.ask_aequilibrae(
+        python, "fit", game, gap=gap, step=STEPS[gap], limit=limit, **given
+    )
+    return Fit(float(found["seconds"]), found["theta"], found["best_flow"], "flow" not in found)
+
+
+def mean_time(fits: Sequence[Fit]) -> Answer:
+    stopped = any(fit.stopped for fit in fits)
+    return Answer(float(np.mean([fit.seconds for fit in fits])), None if stopped else fits[0].flow)
+
+
 def compare(name: str, settings: Settings) -> None:
     game = public_game(name)
     truth = with_curves(game, BPR, TRUTH)
     true_flow = solve_equilibrium(truth).links["flow"].to_numpy()
-    counts = simulate_counts(truth, share=0.3, noise=0.05).count
+    seeds = range(1 if settings.quick else DRAWS)
+    draws = [simulate_counts(truth, share=0.3, noise=0.05, seed=seed).count for seed in seeds]
 
-    def line(method: str, time: Any, theta: Floats, flow: Floats, target: str = "") -> None:
-        gap = independent_gap(plain(with_curves(game, BPR, theta)), flow)
+    def errors(fits: Sequence[Fit]) -> list[float]:
+        return [curve_error(game, fit.theta, true_flow) for fit in fits]
+
+    def line(method: str, time: Any, fits: Sequence[Fit], target: str = "") -> None:
+        gaps = (independent_gap(plain(with_curves(game, BPR, f.theta)), f.flow) for f in fits)
         row(
             {
                 name: method,
-                "Time": time,
-                "alpha, beta": "{:.3f}, {:.3f}".format(*theta),
-                "Curve error": f"{curve_error(game, theta, true_flow):.2%}",
-                "Checked gap": f"{gap:.0e}",
+                "Mean time": time,
+                "Curve error, median and worst": "{:.2%}, {:.2%}".format(
+                    *np.quantile(errors(fits), [0.5, 1])
+                ),
+                "Checked gap": f"{max(gaps):.0e}",
                 "Target": target,
             }
         )
 
-    seconds, result = fastest(lambda: attempt(fit_latency, game, counts=counts))
-    flow, estimate = result.links["flow"].to_numpy(), result.estimate_seconds
-    line("`fit`, default options", Answer(seconds, flow), result.theta, flow)
-    line("Its point estimate alone", Answer(estimate, flow), result.theta, flow)
-    if not settings.aequilibrae:
-        return
-    observed = {
-        "counted": game.network.link_ids.get_indexer(counts["link_id"]),
-        "counts": counts["volume"].to_numpy(),
-        "limit": settings.patience(seconds, TARGET),
-    }
-    for gap, step in STEPS.items():
-        found, _ = peers.ask_aequilibrae(
-            settings.aequilibrae, "fit", game, gap=gap, step=step, **observed
-        )
-        theirs = Answer(found["seconds"], found.get("flow"))
-        method = f"Baseline at gap {gap:.0e}, {found['solves']} solves"
-        time = f"{theirs} ({theirs.against(seconds)}; {theirs.against(estimate)})"
-        errors = (curve_error(game, theta, true_flow) for theta in (result.theta, found["theta"]))
+    whole, estimates = zip(*(ours(game, counts) for counts in draws), strict=True)
+    seconds, estimate = (mean_time(fits).seconds for fits in (whole, estimates))
+    line("`fit`, default options", mean_time(whole), whole)
+    line("Its point estimate alone", mean_time(estimates), estimates)
+    for gap in STEPS if settings.aequilibrae else ():
+        assert settings.aequilibrae is not None
+        limit = settings.patience(seconds, TARGET)
+        fits = [theirs(game, counts, gap, settings.aequilibrae, limit) for counts in draws]
+        time, lost = mean_time(fits), sum(error > LARGEST_ERROR for error in errors(fits))
         verdicts = (
-            judged(f"{TARGET}x the fit", theirs.seconds >= TARGET * seconds),
-            judged("the estimate", theirs.seconds >= TARGET * estimate),
-            judged("as accurate", next(errors) <= next(errors)),
+            judged(f"{TARGET}x", time.seconds >= TARGET * seconds),
+            judged("as accurate", np.mean(errors(whole)) <= np.mean(errors(fits))),
         )
-        line(method, time, found["theta"], found["best_flow"], "; ".join(verdicts))
+        target = f"Finds no curve in {lost} of {len(fits)}" if lost else "; ".join(verdicts)
+        shown = f"{time} ({time.against(seconds)}; {time.against(estimate)})"
+        line(f"Baseline at gap {gap:.0e}", shown, fits, target)
+        if not lost:
+            return
 
 
 def measure(settings: Settings) -> None:

@@ -75,12 +75,11 @@ def fit(given: Arrays, found: Arrays) -> None:
     """Least squares on the logs of the counts, since their noise is relative."""
     assign, varies = assigner(given), given["alpha"] > 0
     floor = 0.05 * given["counts"].mean()
-    found.update(solves=0, loss=np.inf)
+    found["loss"] = np.inf
 
     def residuals(theta: np.ndarray) -> np.ndarray:
         flow = assign(theta[0] * varies, theta[1])
         errors = np.log((flow[given["counted"]] + floor) / (given["counts"] + floor))
-        found["solves"] += 1
         if errors @ errors < found["loss"]:
             found.update(loss=errors @ errors, theta=theta.copy(), best_flow=flow)
         return errors

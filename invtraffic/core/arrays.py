@@ -31,7 +31,7 @@ def owners(starts: Indices) -> Indices:
 
 
 def root_mean_square(values: Floats) -> float:
-    return float(np.sqrt(np.mean(values**2)))
+    return float(np.sqrt(np.vdot(values, values) / np.size(values)))
 
 
 def freeze(owner: object) -> None:

@@ -170,6 +170,8 @@ class Program:
         for step in self.steps:
             if isinstance(step, float):
                 values.append(step)
+            elif len(step) == 2:
+                values.append(operations[step[0]](values[step[1]]))
             else:
-                values.append(operations[step[0]](*(values[slot] for slot in step[1:])))
+                values.append(operations[step[0]](values[step[1]], values[step[2]]))
         return [values[slot] for slot in self.outputs]

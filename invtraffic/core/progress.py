@@ -7,6 +7,7 @@ or at once within `interrupt.stopping_anywhere`.
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
+from operator import call
 from typing import TypeVar
 
 Value = TypeVar("Value")
@@ -49,7 +50,7 @@ def stop_if_asked() -> None:
 
 
 def should_stop() -> bool:
-    return any(asked() for asked in _reasons_to_stop.get())
+    return any(map(call, _reasons_to_stop.get()))
 
 
 def listening(listener: Listener) -> AbstractContextManager[None]:

@@ -99,6 +99,7 @@ class Engine:
             if afresh or objective == "system":
                 self._costs_under(self._loaded())
             else:
+                self._costs()  # Refuses those that are unusable.
                 time = pool.in_network_order(self._state[:, COST])
             trips = (pool.in_network_order(self._tracked()), self._volume, least_costs)
             return assess(self._own_costs, latency, objective, tolls, *trips, gap, time)

@@ -33,6 +33,7 @@ class RoutePool:
     def __init__(self, game: Game, demand: Demand, threads: int = 1) -> None:
         self.game, self.demand = game, demand
         self.graph = build_graph(game.network)
+        self._graph_link = np.argsort(self.graph.network_link)
         self.trips = arrange_trips(self.graph, demand)
         self.shape = (len(game.classes), game.network.link_count)
         self.batches = np.arange(len(self.trips.batches) - 1)
@@ -59,9 +60,7 @@ class RoutePool:
         return values.take(self.graph.network_link, axis=-1)
 
     def in_network_order(self, values: Floats) -> Floats:
-        ordered = np.empty_like(values)
-        ordered[..., self.graph.network_link] = values
-        return ordered
+        return values.take(self._graph_link, axis=-1)
 
     def least_costs(self, costs: Floats) -> Floats:
         """The cost of each commodity's shortest route, in play or not."""
@@ -94,7 +93,8 @@ class RoutePool:
         """
         old, starts = self.routes, self.trips.commodities
         held = old.end[starts[1:] - 1] - old.first[starts[:-1]]
-        offsets = starts + np.append(0, np.cumsum(held, dtype=np.int64))
+        offsets = starts.copy()
+        offsets[1:] += held.cumsum(dtype=np.int64)
         # Two buffers take turns, as fresh memory costs a third of a pass in page faults.
         if len(self._spare.flow) < offsets[-1]:
             self._spare = empty_routes(len(self.demand), offsets[-1] * 3 // 2)

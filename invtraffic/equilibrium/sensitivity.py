@@ -21,7 +21,7 @@ from invtraffic.equilibrium.route_pool import RoutePool
 # Keeps the factors finite where flow can move along constant-cost links alone.
 _RIDGE = 1e-11
 # Up to this many cells, a dense matrix is used up before SciPy has checked a sparse one.
-_MOST_DENSE = 150_000
+_MOST_DENSE = 100_000
 
 
 class Sensitivity:

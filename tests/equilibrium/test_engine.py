@@ -94,11 +94,29 @@ def test_a_warm_start_ends_where_a_cold_one_does():
         {"latency": steeper.network.latency},
         {"volume": volume},
         {"objective": "system"},
+        {"tolls": np.resize([0, 0.3, 0.1], game.network.link_count)},
         {},
     ]:
         warm, cold = engine.solve(gap=1e-13, **options), solve(game, gap=1e-13, **options)
         assert warm.converged
         assert warm.flow == pytest.approx(cold.flow, abs=1e-2)
+
+
+@settings(max_examples=25)
+@given(st.integers(0, 10**6))
+def test_running_totals_follow_the_routes_through_many_solves(seed):
+    game, random = awkward_game(seed), np.random.default_rng(seed)
+    engine, latency = Engine(game, game.demand), game.network.latency
+    for _ in range(8):
+        background = random.uniform(0, 3, latency.size)
+        running = engine.solve(replace(latency, background=background), gap=1e-8, afresh=False)
+        routes, flow = engine.routes()
+        loads = np.repeat(flow, np.diff(routes.starts))
+        assert running.converged
+        assert running.flow == pytest.approx(
+            np.bincount(routes.links, loads, latency.size), abs=1e-9
+        )
+        assert running.time == pytest.approx(running.latency.time(running.flow), rel=1e-9)
 
 
 def test_routes_are_paths_that_add_up_to_the_flows():

@@ -36,6 +36,16 @@ def test_latency_parameters(solved, index, name, value):
     assert exact == pytest.approx(numeric, abs=1e-4 * abs(exact).max())
 
 
+def test_dense_and_sparse_systems_agree(solved, monkeypatch):
+    game, flow, dense = solved
+    engine, changes = Engine(game, game.demand), np.eye(len(flow))
+    engine.solve(gap=1e-13)
+    monkeypatch.setattr("invtraffic.equilibrium.sensitivity._MOST_DENSE", 0)
+    expected = dense.flow_response(changes)
+    found = engine.sensitivity().flow_response(changes)
+    assert found == pytest.approx(expected, abs=1e-8 * abs(expected).max())
+
+
 def test_the_response_is_its_own_adjoint(solved):
     _, flow, sensitivity = solved
     one, other = np.random.default_rng(0).normal(size=(2, len(flow)))

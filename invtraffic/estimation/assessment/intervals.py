@@ -62,11 +62,12 @@ def linear(covariance: Covariance) -> Spread:
     return Spread("linear", covariance, np.empty((0, len(covariance.root))), np.empty((0, 0, 0)))
 
 
-def profile(model: Model, best: Point, sd: Floats, covariance: Covariance) -> Spread:
+def profile(
+    model: Model, best: Point, sd: Floats, covariance: Covariance, metric: Floats
+) -> Spread:
     """Move each parameter both ways, refitting the rest, until the loss has risen too far."""
     rises = (covariance.quantile * covariance.std_error()) ** 2 / (2 * covariance.flexibility)
     descent = Descent(model, sd, gap=sufficient_gap(model, best))
-    metric = model.parameters.metric(best.theta, model.reach(best))
     thetas, flows = [], []
     with stage("Profiling intervals", 2 * len(rises)) as advance:
         for position, rise in enumerate(rises):

@@ -122,7 +122,7 @@ def _spread(
     if estimate.prior is not None:
         model = replace(model, data=model.data.joined(estimate.prior))
         point, sd = model.adopted(point), np.concatenate([sd, estimate.prior.own_sd])
-    metric = model.parameters.metric(point.theta, model.reach(point))
+    metric = model.metric(point)
     covariance = fitted_covariance(model.data, point, sd, metric)
     options = problem.options if isinstance(problem.options, FitOptions) else FitOptions()
     method, notes = options.intervals, []
@@ -143,7 +143,7 @@ def _spread(
     elif method == "auto" and point.solved:
         notes.append("With so many parameters the intervals are linearised, and may be narrow.")
     if method == "profile":
-        return intervals.profile(model, point, sd, covariance), notes
+        return intervals.profile(model, point, sd, covariance, metric), notes
     if method == "bootstrap":
         resampled = replace(problem, data=model.data)
         return intervals.bootstrap(

@@ -95,7 +95,7 @@ def _net_jacobian(search: DemandSearch, response: DemandResponse, explained: Flo
 def _spread(search: DemandSearch, near: Linearised, options: FitOptions) -> Spread:
     """Intervals that allow for the demand's uncertainty, in the curves and in the flows."""
     model, point = search.model, search.point
-    metric = model.parameters.metric(point.theta, model.reach(point))
+    metric = model.metric(point)
     covariance = least_squares_covariance(near.jacobian, np.ones(len(near.jacobian)), metric)
     freedom = max(np.sum(model.data.kind != PRIOR) - len(point.theta), 1)
     covariance = replace(covariance, freedom=float(freedom))

@@ -80,7 +80,7 @@ class ErrorModel:
         errors = pool @ errors - response.forward(effects)[sample]
         # The curves are unknown too: they may be off by their own size.
         jacobian = pool @ point.jacobian
-        metric = model.parameters.metric(point.theta, model.reach(point))
+        metric = model.metric(point)
         root = np.linalg.solve(np.linalg.cholesky(metric), jacobian.T)
         curves = root.T @ root + np.diag(1e-10 * np.sum(root**2, axis=0))
         demand = [response.covariance(one, sample) for one in np.eye(kinds)]

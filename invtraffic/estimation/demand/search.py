@@ -151,7 +151,7 @@ class DemandSearch:
     ) -> tuple[float, float]:
         """Levenberg-Marquardt: damp a step until it lowers the loss. Returns gain and promise."""
         point, parameters = self.point, self.model.parameters
-        metric = parameters.metric(point.theta, self.model.reach(point))
+        metric = self.model.metric(point)
         room = (parameters.lower - point.theta, parameters.upper - point.theta)
         for _ in range(_MAX_TRIALS):
             linear = self.linearised(response, explained, self.precision(), self._damping)

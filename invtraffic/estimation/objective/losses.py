@@ -38,7 +38,7 @@ class SmoothLoss:
         return self.factor * inner * (2 * size - inner)
 
     def total(self, residuals: Floats) -> float:
-        return float(self.values(residuals).sum())
+        return float(residuals @ residuals if self.quadratic else self.values(residuals).sum())
 
     def weights(self, residuals: Floats) -> Floats:
         """w, such that w r² and a constant touch the loss from above at these residuals."""

@@ -37,9 +37,9 @@ class Equilibria:
         self.volumes: Sequence[Floats | None] = [None] * len(self.engines)
         self._executor = LocalExecutor(threads)
         self._splits: dict[int, RouteSplit] = {}
-        by_class = game.counts is not None and (game.counts.table["class"] != "").any()
         self._classes_show = len(game.classes) > 1 and (
-            by_class or len({vehicles.pce for vehicles in game.classes}) > 1
+            len({vehicles.pce for vehicles in game.classes}) > 1
+            or (game.counts is not None and (game.counts.table["class"] != "").any())
         )
 
     def solve(self, latency: Latency, gap: float = 0.0) -> list[Assignment]:
@@ -66,7 +66,7 @@ class Equilibria:
                 return self._splits[period].class_response(total)
             # Sensors see only the sum, so any split will do.
             classes = len(self.game.classes)
-            return np.broadcast_to(total / classes, (classes, *total.shape))
+            return np.array([total / classes] * classes)
 
         return np.array(self._executor.map(respond, None, range(len(solved)), "Differentiating"))
 
@@ -154,6 +154,10 @@ class Model:
         """A differentiated point of a model with other measurements, at no new solve."""
         fresh = self.given(point.theta, point.solved)
         return self.differentiated(replace(fresh, responses=point.responses))
+
+    def metric(self, point: Point) -> Floats:
+        """The parameterisation's, over the flows of a point."""
+        return self.parameters.metric(point.theta, self.reach(point))
 
     def reach(self, point: Point) -> Floats:
         """For each group, the highest flow/capacity that its curve is asked for."""

@@ -6,13 +6,15 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
-from invtraffic.core.arrays import Floats, Indices, freeze, runs
+from invtraffic.core.arrays import Flags, Floats, Indices, freeze, runs
 from invtraffic.core.family import FREE_FLOW_TIME, Family
 from invtraffic.core.formula import Program
 from invtraffic.core.latency import Latency, Term
 
 FACTORS = ("free_flow_time_factor", "capacity_factor")
 HELD = -1
+Rows = Indices | slice
+_EVERY_ROW = slice(None)
 _METRIC_POINTS = np.linspace(0.0, 1.0, 9)[1:]
 # A nonlinear parameter's own size, as a step, counts as this relative change of the curve.
 _NONLINEAR_REACH = 0.2
@@ -99,7 +101,7 @@ class Parameterisation:
 
     def term(self, theta: Floats) -> Term:
         """The fitted links' term."""
-        free_flow_time, capacity, *values = self._inputs(theta, np.arange(len(self.group_of)))
+        free_flow_time, capacity, *values = self._inputs(theta, _EVERY_ROW)
         parameters = np.column_stack(values)
         return replace(
             self.held, free_flow_time=free_flow_time, capacity=capacity, parameters=parameters
@@ -118,9 +120,9 @@ class Parameterisation:
 
     def dense_time_gradient(self, theta: Floats, flow: Floats) -> Floats:
         links = self.held.links
-        values = self._derivatives(theta, np.arange(len(links)), self.base.load(flow)[links])[1]
+        values = self._derivatives(theta, _EVERY_ROW, self.base.load(flow)[links])[1]
         gradient = np.zeros((self.base.size, len(self) + 1))  # `HELD` is the last column
-        gradient[links[:, None], self._free_slots[self.group_of]] = values
+        gradient.ravel()[self._gradient_cells] = values
         return gradient[:, :-1]
 
     def time_at(self, theta: Floats, rows: Indices, loads: Floats) -> Floats:
@@ -189,6 +191,16 @@ class Parameterisation:
         return self.slots[:, self._free_columns]
 
     @cached_property
+    def _gradient_cells(self) -> Indices:
+        return self.held.links[:, None] * (len(self) + 1) + self._free_slots[self.group_of]
+
+    @cached_property
+    def _fitting(self) -> list[tuple[int, Indices, Flags | None]]:
+        """Each free column, its slot in each row, and the rows that hold it, if any do."""
+        by_row = ((column, self.slots[self.group_of, column]) for column in self._free_columns)
+        return [(k, slots, slots == HELD if HELD in slots else None) for k, slots in by_row]
+
+    @cached_property
     def _program(self) -> Program:
         """For the time, then its derivative in each free column."""
         return self.family.program((), *((FREE_FLOW_TIME + k,) for k in self._free_columns))
@@ -201,10 +213,10 @@ class Parameterisation:
     def _own(self) -> list[Floats]:
         return [self.held.free_flow_time, self.held.capacity, *self.held.parameters.T]
 
-    def _derivatives(self, theta: Floats, rows: Indices, loads: Floats) -> tuple[Floats, Floats]:
+    def _derivatives(self, theta: Floats, rows: Rows, loads: Floats) -> tuple[Floats, Floats]:
         """The time, and rows x free columns of its derivatives."""
         time, *derivatives = self._program.run([loads, *self._inputs(theta, rows)])
-        values = np.empty((len(rows), len(derivatives)))
+        values = np.empty((len(loads), len(derivatives)))
         for k, (column, derivative) in enumerate(zip(self._free_columns, derivatives, strict=True)):
             scaled = column < len(FACTORS)
             values[:, k] = derivative * self._own[column][rows] if scaled else derivative
@@ -220,15 +232,12 @@ class Parameterisation:
         starts = np.concatenate([[0], np.cumsum(fitted.sum(axis=1))])
         return csr_array((values[fitted], slots[fitted], starts), shape=(len(rows), len(self)))
 
-    def _inputs(self, theta: Floats, rows: Indices) -> list[Floats]:
+    def _inputs(self, theta: Floats, rows: Rows) -> list[Floats]:
         inputs = [values[rows] for values in self._own]
-        groups = self.group_of[rows]
-        for column in self._free_columns:
-            slots = self.slots[:, column]
-            value = theta[slots][groups]
+        for column, slots, held in self._fitting:
+            value = theta[slots[rows]]
             value = value * inputs[column] if column < len(FACTORS) else value
-            held = slots == HELD
-            inputs[column] = np.where(held[groups], inputs[column], value) if held.any() else value
+            inputs[column] = value if held is None else np.where(held[rows], inputs[column], value)
         return inputs
 
 

@@ -107,7 +107,7 @@ class Descent:
     def solved_again(self, point: Point) -> Point:
         """A differentiated point at this search's gap, and a step on if that is a short one."""
         model, chance = self.model, self.chance(point)
-        metric = model.parameters.metric(point.theta, model.reach(point))
+        metric = model.metric(point)
         step, promise = self.step(point, metric, _LARGEST_RADIUS, chance)
         short = promise < _NEAR * chance and step @ metric @ step < _SHORT**2
         moved = self.tried(point.theta + step) if short else None

@@ -17,7 +17,7 @@ from invtraffic.estimation.search.descent import Descent, sufficient_gap
 from invtraffic.estimation.search.quadratic import gram
 
 _SPAN = 0.03  # as a relative change of the curves
-_SPAN_GAP = 1e-7
+_SPAN_GAP = 1e-6
 _MOST_PARAMETERS = 10
 # With this many observations for each parameter, the steps are too many and too small to matter.
 _SMOOTH = 1000
@@ -30,7 +30,7 @@ def past_ledge(model: Model, point: Point, sd: Floats) -> Point | None:
     descent = Descent(model, sd, _WORTH, sufficient_gap(model, point))
     if not _may_be_on_ledge(descent, point):
         return None
-    metric = model.parameters.metric(point.theta, model.reach(point))
+    metric = model.metric(point)
     cost, worth = descent.cost(point), _WORTH * descent.chance(point)
     jacobian, around = _wide_differences(descent, point, metric)
     step, promise = descent.step(replace(point, jacobian=jacobian), metric, 2 * _SPAN, worth)

@@ -25,10 +25,12 @@ def box_minimum(hessian: Floats, gradient: Floats, lower: Floats, upper: Floats)
     held = ((lower == 0) & (pull >= 0)) | ((upper == 0) & (pull <= 0))
     for _ in range(50 + len(gradient) // 10):
         free, move = np.flatnonzero(~held), np.zeros(len(step))
-        move[free] = np.linalg.solve(hessian[free][:, free], -pull[free])
+        move[free] = np.linalg.solve(hessian.take(free, 0).take(free, 1), -pull[free])
         target = step + move
-        clipped = np.clip(target, lower, upper)
+        clipped = np.minimum(np.maximum(target, lower), upper)
         outside = clipped != target
+        if not (outside | held).any():
+            return target
         if outside.any() and value(clipped) >= value(step):
             shares = np.where(outside, (clipped - step) / np.where(outside, move, 1.0), np.inf)
             outside = shares == shares.min()

@@ -107,7 +107,7 @@ class Explorer:
             descent.sd,
             (descent.tolerance, descent.gap),
             known.theta,
-            model.parameters.metric(known.theta, model.reach(known)),
+            model.metric(known),
         )
         found = self.executor.map(_search, rival, shapes, "Trying other starts")
         costs = [least if joined and cost > least else cost for cost, _, joined in found]

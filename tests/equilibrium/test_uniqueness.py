@@ -1,0 +1,22 @@
+import pytest
+
+from invtraffic import game_from_frames
+from invtraffic.equilibrium.uniqueness import flows_are_unique
+from tests.builders import link_frame, trips
+
+
+@pytest.mark.parametrize(
+    ("constant", "unique"),
+    [
+        ([], True),
+        ([("z", "a")], True),
+        ([("z", "a"), ("a", "z")], True),
+        ([("z", "a"), ("z", "a")], False),
+        ([("a", "m"), ("m", "b"), ("a", "n"), ("n", "b")], False),
+    ],
+)
+def test_only_links_to_dead_ends_may_have_constant_costs(constant, unique):
+    rising = [("a", "b"), ("a", "b"), ("b", "a")]
+    links = link_frame(rising + constant, vdf_alpha=[0.15] * 3 + [0.0] * len(constant))
+    network = game_from_frames(links, trips(("a", "b", 1.0))).network
+    assert flows_are_unique(network, network.latency) == unique
