@@ -187,6 +187,23 @@ def scarce(runs: int = 30) -> None:
         show(f"{name}, 8 sums: within 1% / wrong but trusted / refused", figure, "none wrong")
 
 
+def minima(runs: int = 200) -> None:
+    """A fit that ends well above the loss of the true curve has stopped at a false minimum."""
+    for name, share in (("Anaheim", 0.3), ("Eastern-Massachusetts", 0.8)):
+        game, excess = read_game(data("tntp", name)), []
+        for seed in range(runs):
+            random = np.random.default_rng(seed)
+            theta = np.exp(random.uniform(-2.8, 0.7)), random.uniform(1.5, 6.5)
+            truth = with_curves(game, BPR, theta)
+            counts = simulate_counts(truth, share=share, noise=0.05, seed=seed).count
+            rows = attempt(game, counts=counts, intervals="linear").residuals
+            flow = solve_equilibrium(truth).links.set_index("link_id")["flow"][rows["link_id"]]
+            true = (flow.to_numpy() - rows["observed"]) / rows["sd"]
+            excess.append((rows["residual"] ** 2).sum() - (true**2).sum())
+        figure = " / ".join(str(np.sum(np.array(excess) > limit)) for limit in (6, 20))
+        show(f"{name}, {runs} random curves: loss over 6 / 20 above the true curve's", figure)
+
+
 def coverage(runs: int = 200, **options: Any) -> None:
     for name, share in (("SiouxFalls", 0.5), ("Anaheim", 0.3)):
         game = three_periods(name)
@@ -230,4 +247,4 @@ def england() -> None:
 
 
 if __name__ == "__main__":
-    run_parts(los_angeles, cities, gross_errors, recoveries, scarce, england, coverage)
+    run_parts(los_angeles, cities, gross_errors, recoveries, scarce, minima, england, coverage)

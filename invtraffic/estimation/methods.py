@@ -19,6 +19,7 @@ from invtraffic.estimation.search.bilevel import fit_bilevel
 from invtraffic.options.fit import FitOptions
 from invtraffic.options.schema import flag
 
+_MANY_COMMODITIES = 20_000
 _OWN_OPTIONS = {
     "weighted-sum": ("weight",),
     "inverse-vi": ("ridge", "monotone", "band_tolerance"),
@@ -42,14 +43,23 @@ def fit(problem: Problem, options: FitOptions, executor: Executor) -> FitResult:
     found = estimate(problem, options, executor, model)
     seconds = perf_counter() - start
     reason = _reason(problem) if options.method == "auto" else None
-    found, warm = replace(found, model=None), model.equilibria
+    # Engines that are not kept make room for those of the check.
+    warm = model.equilibria if _may_check_warm(problem, found) else None
+    found = replace(found, model=None)
     del model
-    # Where a warm solve might differ from the result's own `solve`, its engines make room for new.
-    latency = problem.parameters.latency(found.theta)
-    if found.demands is not None or not flows_are_unique(problem.game.network, latency):
-        warm = None
     result = build_result(problem, found, before, executor, warm)
     return replace(result, method_reason=reason, estimate_seconds=seconds)
+
+
+def _may_check_warm(problem: Problem, found: Estimate) -> bool:
+    """A cold solve gives the very digits of `solve`, so only a dear one is worth sparing."""
+    game = problem.game
+    dear = max(map(len, game.demands.values()), default=0) > _MANY_COMMODITIES
+    return (
+        dear
+        and found.demands is None
+        and flows_are_unique(game.network, problem.parameters.latency(found.theta))
+    )
 
 
 def estimate(
