@@ -157,6 +157,18 @@ def horizons() -> None:
             row({"Network": name, "Steps": f"{steps} to {10 * steps}", **growth, "Target": "12x"})
 
 
+def hardest() -> None:
+    """The worst network and rate of `horizons`, at other shares."""
+    game = public_game("SiouxFalls")
+    solve_control("highway", horizon=100)
+    for steps in (10, 20, 50):
+        growth = {
+            f"{share:g}": f"{_growth(game, steps, share, SCHEDULES['No decay']):.1f}x"
+            for share in (0.1, 0.2, 0.3, 0.5, 0.55, 0.6, 0.8, 0.9)
+        }
+        row({"Steps, by share": f"{steps} to {10 * steps}", **growth, "Target": "12x"})
+
+
 def _growth(game: Game, steps: int, share: float, rate: dict[str, float]) -> float:
     short, long = (
         timed(partial(solve_control, game, horizon=horizon, share=share, **rate), 2)[1]
@@ -212,4 +224,4 @@ def tolls() -> None:
 
 
 if __name__ == "__main__":
-    run_parts(pigou, gradient, against_ipopt, chicago, scaling, horizons, rates, tolls)
+    run_parts(pigou, gradient, against_ipopt, chicago, scaling, horizons, hardest, rates, tolls)

@@ -51,12 +51,12 @@ class Line:
         return self._mean @ by_time
 
 
-def block_starts(steps: int) -> Indices:
-    """The first step of each block. The last block is the last step."""
+def block_starts(steps: int, length: float = 1.0) -> Indices:
+    """The first step of each block, for `length` times the usual blocks. The last is one step."""
     starts = [0]
     while (first := starts[-1]) < steps - 1:
         longest = min(_OF_EARLIER * first, _OF_LATER * (steps - 1 - first), _OF_ALL * steps)
-        starts.append(first + 1 + int(longest))
+        starts.append(first + 1 + int(length * longest))
     return np.array(starts)
 
 
@@ -95,7 +95,7 @@ class Stages:
 @cache
 def _chebyshev(stages: int) -> Floats:
     """By stage: its part of the block's rate, its momentum, the part of the block before it, and
-    its weight in the whole update. The method is van der Houwen and Sommeijer's, of first order."""
+    its weight in the whole update."""
     angle, order = np.arccosh(1 + _DAMPING / stages**2), np.arange(stages + 1)
     value, slope = np.cosh(order * angle), order * np.sinh(order * angle) / np.sinh(angle)
     scale = value[-1] / slope[-1]

@@ -17,35 +17,39 @@ _STEPS_PER_ROUND, _ROUNDS_PER_MEASURE = 5, 4
 _FIRST_ROUNDS, _MOST_ROUNDS = 12, 80
 # A search this stiff has met a kink, or play that is too quick for its stages.
 _TOO_STIFF = 100
-_POOR_GAIN = 0.4
+# Parts of the promised gain, under which the next search is shorter, and its blocks too.
+_POOR_GAIN, _BAD_GAIN = 0.4, 0.2
+_SHORTEST = 0.25
+# Leaps come less often while they gain under this part of what descent gains between them.
+_WORTHWHILE = 0.2
 # A longer search leaves more for descent to smooth.
 _ROUNDS_PER_SMOOTHING, _MOST_SMOOTHING = 6, 4
 
 
 class Leaps:
-    """Leaps that keep their promise may search for longer. Those that gain little come less often.
+    """Corrections from blocks, which are trusted as far as they keep their promises.
 
     Attributes:
         pause: The steps of descent that should come before the next leap.
     """
 
     def __init__(self, search: Search, stages: Stages, tolerance: float) -> None:
-        self._search, self._stages, self._tolerance = search, stages, tolerance
-        steps = search.problem.horizon
-        self._steps = Line(stages.starts, np.arange(float(steps)), np.ones(steps))
-        self._walls = Walls.none(len(stages.starts), len(search.problem.choices.base))
-        self._echo: Floats | None = None
-        self._rounds, self._cost, self.pause = _FIRST_ROUNDS, search.cost, 0
+        self._search, self._tolerance, self._cost = search, tolerance, search.cost
+        self._rounds, self._length, self.pause = _FIRST_ROUNDS, 1.0, 0
+        self._use(stages)
 
     @classmethod
     def of(cls, search: Search, tolerance: float) -> "Leaps | None":
         """None if blocks would save little."""
-        problem = search.problem
-        starts, most = block_starts(problem.horizon), problem.horizon / _LEAST_SAVING
-        if len(starts) > most or not len(problem.choices.links):
-            return None
-        stages = Stages(problem, starts, search.path)
-        return cls(search, stages, tolerance) if stages.problem.horizon <= most else None
+        stages = _saving_stages(search, 1.0)
+        return cls(search, stages, tolerance) if stages else None
+
+    def _use(self, stages: Stages) -> None:
+        steps, links = self._search.path.flow.shape
+        self._stages = stages
+        self._steps = Line(stages.starts, np.arange(float(steps)), np.ones(steps))
+        self._walls = Walls.none(len(stages.starts), links)
+        self._echo: Floats | None = None
 
     def take(self, gap: float) -> None:
         """Correct the slow part of the plan."""
@@ -62,17 +66,31 @@ class Leaps:
         ends = zip(start, coarse.point, strict=True)
         search.leap(Point(*(stretch(after - before) for before, after in ends)))
 
-        gain = cost - search.cost if coarse.stiffness <= _TOO_STIFF else 0.0
+        sound = coarse.stiffness <= _TOO_STIFF
+        gain, promised = cost - search.cost if sound else 0.0, coarse_cost - coarse.cost
         if gain > 0:
             self._walls, self._echo = coarse.walls, coarse.echo
-        promised, by_descent = coarse_cost - coarse.cost, self._cost - cost
-        self._adapt(rounds, gain > _POOR_GAIN * promised, gain > by_descent)
+        self._pace(rounds, gain > _POOR_GAIN * promised, gain > _WORTHWHILE * (self._cost - cost))
         self._cost = search.cost
+        if sound and gain < _BAD_GAIN * promised and self._length > _SHORTEST:
+            self._length /= 2
+            if stages := _saving_stages(search, self._length):
+                self._use(stages)
+                self._rounds = rounds
 
-    def _adapt(self, rounds: int, kept_promise: bool, beat_descent: bool) -> None:
+    def _pace(self, rounds: int, kept_promise: bool, worthwhile: bool) -> None:
         self._rounds = min(2 * self._rounds, _MOST_ROUNDS) if kept_promise else max(1, rounds // 2)
         smoothing = min(1 + rounds // _ROUNDS_PER_SMOOTHING, _MOST_SMOOTHING)
-        self.pause = smoothing if beat_descent else max(smoothing, 2 * self.pause)
+        self.pause = smoothing if worthwhile else max(smoothing, 2 * self.pause)
+
+
+def _saving_stages(search: Search, length: float) -> Stages | None:
+    problem = search.problem
+    starts, most = block_starts(problem.horizon, length), problem.horizon / _LEAST_SAVING
+    if len(starts) > most or not len(problem.choices.links):
+        return None
+    stages = Stages(problem, starts, search.path)
+    return stages if stages.problem.horizon <= most else None
 
 
 class _CoarseSearch(Search):
