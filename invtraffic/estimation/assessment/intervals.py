@@ -25,7 +25,8 @@ _MAX_TRIALS = 6
 _LONGEST_STEP = 1.0
 _SLIGHT = 0.15  # of the rise
 _FORETOLD = 0.6  # the error of the linearised rows, as a share of their change
-_CLOSE = 0.2
+# In roots of the share risen: how near 1 a trial ends the search, and a jump between two trials.
+_CLOSE, _CLIFF = 0.2, 1.0
 # The last correction of an end is not checked, so the interval is widened by this share of it.
 _ALLOWANCE = 0.3
 
@@ -146,7 +147,9 @@ class _Bracket:
             self.outside = distance, reached
         (near, low), (far, high) = self.inside, self.outside
         if near > 0 and far < np.inf:
-            return near + (far - near) * (1 - low) / (high - low)
+            # Short of a cliff the loss is nearly level, and a straight line would only creep up.
+            least = 0.5 if high - low > _CLIFF else 0.0
+            return near + (far - near) * max((1 - low) / (high - low), least)
         return distance / min(max(reached, 1 / 3), 4)
 
 

@@ -8,6 +8,7 @@ from scipy.optimize import lsq_linear
 from scipy.stats import t as student
 
 from invtraffic import fit_latency, game_from_frames, read_game
+from invtraffic.estimation.assessment.intervals import _MAX_TRIALS, _Bracket
 from invtraffic.estimation.objective.losses import phi
 from invtraffic.estimation.search.quadratic import box_minimum
 from tests.builders import link_frame
@@ -57,6 +58,16 @@ def test_the_profile_ends_where_the_loss_has_risen_by_the_quantile():
     for end in result.parameters.loc[1, ["lower", "upper"]]:
         held = fit_latency(town(), counts=counts, fix={"beta": end}, intervals="linear")
         assert held.r_obs == pytest.approx(student.ppf(0.975, np.inf) ** 2, rel=0.15)
+
+
+@pytest.mark.parametrize("cliff", [0.6, 0.75, 0.95])
+def test_the_search_for_an_end_does_not_stop_far_short_of_a_cliff(cliff):
+    bracket, distance = _Bracket(), 1.0
+    for _ in range(_MAX_TRIALS):
+        distance = bracket.guess(distance, 0.3 if distance < cliff else 10.0)
+        if bracket.is_narrow:
+            break
+    assert distance > 0.85 * cliff
 
 
 def test_intervals_and_bands_mostly_cover_the_truth():
