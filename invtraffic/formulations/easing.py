@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from math import inf
+from numbers import Real
 from typing import Any
 
 import pyomo.environ as pyo
@@ -11,7 +13,7 @@ from invtraffic.formulations.solution import Solution
 Options = dict[str, Any]
 
 _LOOSER = (1e6, 1e4, 1e2)
-_LOST = ("infeasib", "restoration", "iterations")
+_LOST = ("infeasib", "restoration")
 # In so thin a set, Ipopt either arrives within this many iterations or wanders on to its limit.
 _PATIENCE = 200
 # Which of the two it does turns on the last digits, so another way in often succeeds.
@@ -28,9 +30,12 @@ def eased(model: Any, solve: Callable[[Options], Solution], options: Options) ->
     # No factor loosens zero.
     if name is None or not (wanted := (limit := model.component(name)).value):
         return solve(options)
-    brief = options | {"max_iter": min(options.get("max_iter", _PATIENCE), _PATIENCE)}
-    step = solve(brief)
-    if step.converged or not any(word in step.status.lower() for word in _LOST):
+    # A caller's own lower limit on iterations ends the solve, and is no sign of wandering.
+    most = options.get("max_iter", inf)
+    limited = not (isinstance(most, Real) and float(most) > _PATIENCE)
+    brief = options if limited else options | {"max_iter": _PATIENCE}
+    step, signs = solve(brief), _LOST if limited else (*_LOST, "iterations")
+    if step.converged or not any(word in step.status.lower() for word in signs):
         return step
     start = [(variable, variable.value) for variable in model.component_data_objects(pyo.Var)]
     tries = [(factor, options) for factor in _LOOSER]
