@@ -20,7 +20,7 @@ from invtraffic.equilibrium.route_pool import RoutePool
 
 # Keeps the factors finite where flow can move along constant-cost links alone.
 _RIDGE = 1e-11
-# Up to this many cells, a dense matrix is used up before SciPy has checked a sparse one.
+# Up to this many cells, dense algebra is done sooner than SciPy has built a sparse matrix.
 _MOST_DENSE = 100_000
 
 

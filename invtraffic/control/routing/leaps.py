@@ -54,7 +54,7 @@ class Leaps:
     def take(self, gap: float) -> None:
         """Correct the slow part of the plan."""
         search, stretch = self._search, self._steps.stretch
-        if self.pause:
+        if self.pause:  # After the first leap, the stages follow the play as it has changed.
             self._stages = Stages(search.problem, self._stages.starts, search.path)
         coarse = _CoarseSearch(search, self._stages, self._steps)
         coarse.walls, coarse.echo = self._walls, self._echo

@@ -192,6 +192,7 @@ class Parameterisation:
 
     @cached_property
     def _gradient_cells(self) -> Indices:
+        """Into the flattened dense gradient. `HELD` lands in the spare column of the row before."""
         return self.held.links[:, None] * (len(self) + 1) + self._free_slots[self.group_of]
 
     @cached_property
