@@ -107,7 +107,9 @@ def coverage(runs: int = 40) -> None:
         table, links = result.parameters, result.links
         assert links is not None
         flows = exact.between(links["flow_lower"], links["flow_upper"]).mean()
-        covered.append([*((table["lower"] <= TRUTH) & (table["upper"] >= TRUTH)), flows])
+        covered.append(
+            [*((table["lower"] <= list(TRUTH)) & (table["upper"] >= list(TRUTH))), flows]
+        )
     for label, share in zip(("alpha", "beta", "flows"), np.mean(covered, axis=0), strict=True):
         show(f"Sioux Falls, adjusted demand: 95% intervals cover {label}", f"{share:.1%}")
 

@@ -75,14 +75,13 @@ def compare(name: str, settings: Settings) -> None:
         return [curve_error(game, fit.theta, true_flow) for fit in fits]
 
     def line(method: str, time: Any, fits: Sequence[Fit], target: str = "") -> None:
+        misses = errors(fits)
         gaps = (independent_gap(plain(with_curves(game, BPR, f.theta)), f.flow) for f in fits)
         row(
             {
                 name: method,
                 "Mean time": time,
-                "Curve error, median and worst": "{:.2%}, {:.2%}".format(
-                    *np.quantile(errors(fits), [0.5, 1])
-                ),
+                "Curve error, mean and worst": f"{np.mean(misses):.2%}, {max(misses):.2%}",
                 "Checked gap": f"{max(gaps):.0e}",
                 "Target": target,
             }
@@ -101,7 +100,9 @@ def compare(name: str, settings: Settings) -> None:
             judged(f"{TARGET}x", time.seconds >= TARGET * seconds),
             judged("as accurate", np.mean(errors(whole)) <= np.mean(errors(fits))),
         )
-        target = f"Finds no curve in {lost} of {len(fits)}" if lost else "; ".join(verdicts)
+        failure = f"Not judged: over {LARGEST_ERROR:.0%} off in {lost} of {len(fits)}"
+        stops = sum(fit.stopped for fit in fits)
+        target = (failure if lost else "; ".join(verdicts)) + f" ({stops} stopped)" * (stops > 0)
         shown = f"{time} ({time.against(seconds)}; {time.against(estimate)})"
         line(f"Baseline at gap {gap:.0e}", shown, fits, target)
         if not lost:
