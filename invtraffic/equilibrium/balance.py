@@ -46,7 +46,7 @@ def balance(
     )
     stride = max(1, _CALL_WORK // (len(cycles.links) + 1))
     age = -_SWEEPS_PER_ROUND  # The first round's long steps say nothing about where to go next.
-    for _ in range(min(rounds, 16 + _MOST_WORK // (len(cycles.links) + 4000))):
+    for left in reversed(range(min(rounds, 16 + _MOST_WORK // (len(cycles.links) + 4000)))):
         motion.moving[:], moving = every, count
         for first in range(0, _SWEEPS_PER_ROUND, stride):
             stop_if_asked()
@@ -54,7 +54,7 @@ def balance(
             moving, age = _sweeps(
                 first, end, moving, age, cycles, motion, route_flow, state, curves
             )
-        excess = _excess_cost(cycles, route_flow, state)
+        excess = _excess_cost(cycles, route_flow, state, tolerance if left else np.inf)
         if excess <= tolerance:
             break
     return excess
@@ -189,7 +189,8 @@ def _transfer(
 
 
 @leaf
-def _excess_cost(cycles: Cycles, route_flow: Floats, state: Floats) -> float:
+def _excess_cost(cycles: Cycles, route_flow: Floats, state: Floats, limit: float) -> float:
+    """The sum stops once it has passed `limit`."""
     sides, links, offset, members, pairs, _, _ = cycles
     excess = 0.0
     for cycle in range(len(offset)):
@@ -200,4 +201,6 @@ def _excess_cost(cycles: Cycles, route_flow: Floats, state: Floats) -> float:
         for pair in range(members[cycle], members[cycle + 1]):
             held += route_flow[pairs[pair, dearer]]
         excess += abs(difference) * held
+        if excess > limit:
+            break
     return excess

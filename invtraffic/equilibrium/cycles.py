@@ -166,10 +166,7 @@ def _trace(
 def _pair_routes(trips: Trips, routes: Routes) -> tuple[Indices, Indices]:
     """Pairs of one commodity's routes, the greater signature first, and each pair's source."""
     flow, signature = routes.flow, routes.signature
-    room = 0
-    for commodity in range(len(routes.first)):
-        count = int64(routes.end[commodity]) - routes.first[commodity]
-        room += count * (count - 1) // 2
+    room = len(flow)
     pairs, pair_source = np.empty((room, 2), np.uint32), np.empty(room, np.uint32)
     size = 0
     for source in range(len(trips.origin)):

@@ -57,6 +57,7 @@ class Engine:
         self._earlier_cycles: Cycles | None = None
         self._running = False  # whether the state holds the one class's flows
         self._warm_gap = _WARM_GAP
+        self._total = 0.0  # the cost of the flows, as last summed
 
     def solve(
         self,
@@ -105,7 +106,7 @@ class Engine:
             return assess(self._own_costs, latency, objective, tolls, *trips, gap, time)
 
         try:
-            return self._iterate(Pace(gap), max_passes, judge)
+            return self._iterate(Pace(gap, len(volume) / len(self._links)), max_passes, judge)
         except BaseException:
             pool.clear()  # A pass that stops halfway leaves no routes to start from.
             raise
@@ -125,16 +126,15 @@ class Engine:
         warm = not self._pool.is_empty
         self._state[:, EXACT_AT] = np.nan
         if warm:
-            pace.note_warm_start(self._rebalance(pace.target))
+            self._rebalance(pace)
         else:
             self._seed()
-            pace.note_cold_start(len(self._volume) / len(self._links))
         with stage("Solving the equilibrium") as advance:
             for passes in range(max_passes):
                 # Judging costs less than a renewal.
                 if pace.end_is_likely and (answer := judge()).converged:
                     return answer
-                total = self._renew(pace)
+                self._renew(pace)
                 if warm and passes == 0:
                     # Where new routes had little to add, the next solve balances finely at once.
                     self._warm_gap = min(0.1 * max(pace.gap - 3 * pace.balanced, 0.0), _WARM_GAP)
@@ -144,7 +144,7 @@ class Engine:
                 if pace.stalled:
                     break
                 pace.crowded = 2 * len(self._found_cycles().links) > self._pool.pass_work
-                pace.note_balancing(self._balance(pace.tolerance, total, pace.rounds))
+                pace.note_balancing(self._balance(pace.tolerance, pace.rounds))
         return judge()
 
     def _seed(self) -> None:
@@ -153,26 +153,26 @@ class Engine:
         self._cycles, self._flows = None, self._pool.seed(self._costs_under, self._volume, stages)
         self._costs_under(self._flows)
 
-    def _rebalance(self, target: float) -> float:
+    def _rebalance(self, pace: Pace) -> None:
         """Balance the last solve's routes under the new costs."""
         flows = self._tracked()
-        total = paid(flows, self._costs_under(flows))
-        return self._balance(max(0.3 * target, self._warm_gap), total, USUAL_ROUNDS)
+        before, self._total = self._total, paid(flows, self._costs_under(flows))
+        balanced = self._balance(max(0.3 * pace.target, self._warm_gap), USUAL_ROUNDS)
+        pace.note_warm_start(balanced, abs(self._total / before - 1) if before > 0 else 1.0)
 
-    def _renew(self, pace: Pace) -> float:
-        """One pass. Returns the cost of the flows."""
+    def _renew(self, pace: Pace) -> None:
         self._cycles = None
         least, excess = self._pool.renew(self._costs(), pace.margins)
-        pace.note_pass(excess / (least + excess) if excess > 0 else 0.0)
-        return least + excess
+        self._total = least + excess
+        pace.note_pass(excess / self._total if excess > 0 else 0.0)
 
-    def _balance(self, tolerance: float, total: float, rounds: int) -> float:
+    def _balance(self, tolerance: float, rounds: int) -> float:
         """Returns the relative gap among the routes in play."""
-        self._flows, route_flow, allowed = None, self._pool.routes.flow, tolerance * total
+        self._flows, route_flow, allowed = None, self._pool.routes.flow, tolerance * self._total
         excess = balance(
             self._found_cycles(), route_flow, self._state, self._curves, allowed, rounds
         )
-        return excess / total if total > 0 else 0.0
+        return excess / self._total if self._total > 0 else 0.0
 
     def _found_cycles(self) -> Cycles:
         if self._cycles is None:

@@ -29,21 +29,20 @@ class Pace:
         crowded: Whether the routes in play make so many cycles that balancing outweighs a pass.
     """
 
-    def __init__(self, target: float) -> None:
+    def __init__(self, target: float, commodities_per_link: float) -> None:
         # Leave room for the rounding by which the final check differs from these gaps.
         self.target = target - min(target / 2, _NOISE)
         self.gap, self.balanced, self.rounds, self.crowded = 1.0, np.inf, USUAL_ROUNDS, False
         self._ratio = 0.0  # of the last two gaps
-        self._first_margin = 0.0
+        # Of very many commodities, half would get a new route, and most would soon drop it.
+        self._first_margin = 0.15 if commodities_per_link > _DENSE_DEMAND else 0.0
         self._best, self._passes_since_best = np.inf, 0
 
-    def note_cold_start(self, commodities_per_link: float) -> None:
-        """Of very many commodities, half would get a new route, and most would soon drop it."""
-        self._first_margin = 0.15 if commodities_per_link > _DENSE_DEMAND else 0.0
-
-    def note_warm_start(self, balanced: float) -> None:
-        """What balancing left undone tells tied routes apart. To add them would spread the flow."""
-        self.balanced, self._first_margin = balanced, 3 * balanced
+    def note_warm_start(self, balanced: float, change: float) -> None:
+        """The greater the relative `change` of the total cost, the colder the start."""
+        # What balancing left undone tells tied routes apart. To add them would spread the flow.
+        self._first_margin = max(3 * balanced, self._first_margin * min(change, 1.0) ** 2)
+        self.balanced = balanced
 
     def note_pass(self, gap: float) -> None:
         self._first_margin = 0.0

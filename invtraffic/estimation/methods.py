@@ -16,10 +16,10 @@ from invtraffic.estimation.objective.measurements import COUNT, TIME_AT_LOAD
 from invtraffic.estimation.objective.model import Model
 from invtraffic.estimation.objective.problem import Estimate, Problem
 from invtraffic.estimation.search.bilevel import fit_bilevel
+from invtraffic.estimation.search.descent import LOOSEST_GAP
 from invtraffic.options.fit import FitOptions
 from invtraffic.options.schema import flag
 
-_MANY_COMMODITIES = 20_000
 _OWN_OPTIONS = {
     "weighted-sum": ("weight",),
     "inverse-vi": ("ridge", "monotone", "band_tolerance"),
@@ -39,26 +39,24 @@ def fit(problem: Problem, options: FitOptions, executor: Executor) -> FitResult:
     _refuse_foreign_options(options)
     # The solve under the network's own curves comes first, since it warms the search's engines.
     model = problem.model()
-    before = model.before()
+    before = model.before(LOOSEST_GAP if model.dear else 0.0)
     found = estimate(problem, options, executor, model)
     seconds = perf_counter() - start
     reason = _reason(problem) if options.method == "auto" else None
     # Engines that are not kept make room for those of the check.
-    warm = model.equilibria if _may_check_warm(problem, found) else None
+    warm = model.equilibria if _may_check_warm(problem, model, found) else None
     found = replace(found, model=None)
     del model
     result = build_result(problem, found, before, executor, warm)
     return replace(result, method_reason=reason, estimate_seconds=seconds)
 
 
-def _may_check_warm(problem: Problem, found: Estimate) -> bool:
+def _may_check_warm(problem: Problem, model: Model, found: Estimate) -> bool:
     """A cold solve gives the very digits of `solve`, so only a dear one is worth sparing."""
-    game = problem.game
-    dear = max(map(len, game.demands.values()), default=0) > _MANY_COMMODITIES
     return (
-        dear
+        model.dear
         and found.demands is None
-        and flows_are_unique(game.network, problem.parameters.latency(found.theta))
+        and flows_are_unique(problem.game.network, problem.parameters.latency(found.theta))
     )
 
 

@@ -19,6 +19,7 @@ from invtraffic.estimation.objective.parameters import Parameterisation, times_a
 
 # With more unknowns than this, rows that depend on theta alone keep a sparse Jacobian.
 _DENSE_COLUMNS = 24
+_MANY_COMMODITIES = 20_000
 
 
 class Equilibria:
@@ -102,6 +103,12 @@ class Model:
     data: Measurements
     equilibria: Equilibria | None = None
 
+    @property
+    def dear(self) -> bool:
+        """Whether a solve takes long enough to be worth sparing."""
+        engines = self.equilibria.engines if self.equilibria else ()
+        return any(len(engine.demand) > _MANY_COMMODITIES for engine in engines)
+
     def at(self, theta: Floats, gap: float = 0.0) -> Point:
         if self.equilibria is None:
             return self.given(theta, ())
@@ -115,14 +122,14 @@ class Model:
         times = np.array([period.time for period in solved])
         return Point(theta, self.data.modelled(self.parameters, theta, flows, times), solved)
 
-    def before(self) -> Floats:
+    def before(self, gap: float) -> Floats:
         """The modelled values under the network's own latencies."""
         parameters, data, values = self.parameters, self.data, self.data.offset.copy()
         if len(data.point_rows):
             links = parameters.held.links[data.point_rows]
             values += data.of_points @ times_at(parameters.base, links, data.point_loads)
         if self.equilibria is not None:
-            solved = self.equilibria.solve(parameters.base)
+            solved = self.equilibria.solve(parameters.base, gap)
             values += data.of_flows @ np.ravel([period.class_flows for period in solved])
             values += data.of_times @ np.ravel([period.time for period in solved])
         return values

@@ -21,6 +21,8 @@ _SPAN_GAP = 1e-6
 _MOST_PARAMETERS = 10
 # With this many observations for each parameter, the steps are too many and too small to matter.
 _SMOOTH = 1000
+# Noise alone sets off one search in five. Where solves are dear, this margin makes it one in fifty.
+_DEAR_MARGIN = 1.2
 _WORTH = 0.3  # in units of chance
 _EXACT = 1e-6  # residuals, as a share of the observations
 
@@ -52,7 +54,8 @@ def _may_be_on_ledge(descent: Descent, point: Point) -> bool:
         return False
     size = np.abs(descent.residuals(point))
     typical = error_scale(size[point.modelled >= np.median(point.modelled)], robust=True)
-    return bool(size.max() > typical * np.sqrt(2 * np.log(len(size))))
+    margin = _DEAR_MARGIN if descent.model.dear else 1.0
+    return bool(size.max() > margin * typical * np.sqrt(2 * np.log(len(size))))
 
 
 def _wide_differences(descent: Descent, point: Point, metric: Floats) -> tuple[Floats, list[Point]]:

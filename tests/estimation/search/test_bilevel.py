@@ -160,7 +160,7 @@ def test_the_result_is_a_source_with_the_fitted_equilibrium(tmp_path, cli):
 def test_a_check_on_warm_engines_finds_the_same_equilibrium(monkeypatch):
     counts = counted(noise=0.05)
     cold = fit_latency(town(), counts=counts)
-    monkeypatch.setattr("invtraffic.estimation.methods._MANY_COMMODITIES", 0)
+    monkeypatch.setattr("invtraffic.estimation.objective.model._MANY_COMMODITIES", 0)
     warm = fit_latency(town(), counts=counts)
     assert abs(warm.relative_gap) <= 1e-10 and warm.relative_gap != cold.relative_gap
     assert_allclose(warm.links["flow"], cold.links["flow"], atol=1e-3)
