@@ -57,6 +57,16 @@ def test_pigou_reference_values(method, horizon, cost):
     assert yardsticks == pytest.approx((1, 1, 0.875))
 
 
+@pytest.mark.parametrize(
+    ("options", "cost"),
+    [({}, 527.1084), ({"decay": 0}, 527.8263), ({"decay": 0, "lookahead": 60}, 527.8263)],
+)
+def test_the_best_plan_on_braess_treats_its_twin_routes_differently(options, cost):
+    """The costs are Ipopt's. The best symmetric plans cost 530.0 and 548.2."""
+    result = solve_control("braess", share=0.5, horizon=200, **options)
+    assert result.mean_cost == pytest.approx(cost, abs=1e-3)
+
+
 @given(st.integers(0, 99), st.sampled_from([0.0, 0.02]))
 def test_the_gradient_agrees_with_differences_of_the_full_simulation(seed, epsilon):
     options = HedgeOptions(routes=4, rate=0.3, epsilon=epsilon, tolls={"3": 0.7})

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from invtraffic.control.routing.adjoint import Path, backward, forward, plan_cost
-from invtraffic.control.routing.choices import Problem
+from invtraffic.control.routing.choices import Plan, Problem
 from invtraffic.control.routing.descent import descend
 from invtraffic.control.routing.greedy import plan_greedily
 from invtraffic.control.routing.shifts import stationarity_gap
-from invtraffic.core.arrays import Floats
+from invtraffic.core.arrays import Floats, owners
 from invtraffic.learning.hedge.populations import Populations
 from invtraffic.learning.hedge.simulation import Chance, Trajectory, simulate
 from invtraffic.options.control import ControlOptions
@@ -17,6 +17,7 @@ from invtraffic.options.control import ControlOptions
 # At a kink of the smoothed update no one gradient vanishes, however good the plan.
 _GAP_AT_A_KINK = 1e-3
 _IPOPT_ITERATIONS = 1000
+_NUDGE = 0.01
 _ADVICE = (
     "Learners who overreact make a long plan very sensitive: try a lower --rate, or --lookahead 3."
 )
@@ -71,25 +72,32 @@ class Planner:
         if options.method != "greedy":
             if self.plans == 1 and steps == options.horizon and plan.gap <= options.tolerance:
                 self.greedy = problem.route_flows(plan.flows)
-            start = self._best_start(problem, plan.flows)
+            cost, start = self._best_start(problem, plan.flows)
             if options.method == "pyomo":
-                return self._solve_program(populations, problem, problem.route_flows(start))
-            plan = descend(problem, start, options.tolerance, options.max_iterations)
+                return self._solve_program(populations, problem, _nudged(problem, start))
+            plan = self._descend(problem, _nudged(problem, start))
+            if not plan.cost <= cost:
+                plan = self._descend(problem, start)
         kinked = bool(plan.stalled and populations.epsilon and plan.gap <= _GAP_AT_A_KINK)
         self._record(plan.gap, plan.iterations, kinked)
         return problem.route_flows(plan.flows)
 
-    def _best_start(self, problem: Problem, greedy: Floats) -> Floats:
-        """The cheapest of the greedy plan, no control and the hint."""
+    def _best_start(self, problem: Problem, greedy: Floats) -> tuple[float, Floats]:
+        """The cheapest of the greedy plan, no control and the hint, after its cost."""
         starts, path = [greedy, imitation(problem)], Path.blank(problem.choices)
         if self.hint is not None:
             starts.append(problem.plan_of(self.hint[: problem.horizon]))
-        return min(starts, key=lambda flows: plan_cost(problem, flows, path))
+        costs = [plan_cost(problem, flows, path) for flows in starts]
+        return min(zip(costs, starts, strict=True), key=lambda priced: priced[0])
+
+    def _descend(self, problem: Problem, start: Floats) -> Plan:
+        return descend(problem, start, self.options.tolerance, self.options.max_iterations)
 
     def _solve_program(self, populations: Populations, problem: Problem, start: Floats) -> Floats:
         from invtraffic.control.routing.program import solve_program
 
         ipopt, limit = self.options.ipopt, min(self.options.max_iterations, _IPOPT_ITERATIONS)
+        start = problem.route_flows(start)
         flows, solution = solve_program(populations, self.share, start, ipopt, limit)
         if not solution.converged:
             self.failures.append(f"Ipopt found no plan: {solution.status}.")
@@ -112,6 +120,14 @@ class Planner:
             self.notes.append(f"{stop} Its cost no longer falls: it lies on a kink of --epsilon.")
         else:
             self.failures.append(stop if options.method == "greedy" else f"{stop} {_ADVICE}")
+
+
+def _nudged(problem: Problem, plan: Floats) -> Floats:
+    """Descent from a plan that treats like routes alike never parts them, though that may pay."""
+    group = owners(problem.choices.groups)
+    draws = np.random.default_rng(0).exponential(size=len(group))
+    uneven = draws / np.bincount(group, draws)[group] * problem.option_mass
+    return (1 - _NUDGE) * plan + _NUDGE * uneven
 
 
 def imitation(problem: Problem) -> Floats:
