@@ -91,7 +91,10 @@ def memory(name: str, answers: dict[str, Answer]) -> None:
 
 
 def threads(name: str) -> None:
-    one, two = (ours(case_named(name), threads=number) for number in (1, 2))
+    game = case_named(name)
+    # In turns, so that a slow spell of the machine falls on both.
+    turns = [[ours(game, threads=number) for number in (1, 2)] for _ in range(5)]
+    one, two = (min(runs, key=lambda run: run.seconds) for runs in zip(*turns, strict=True))
     gain = one.seconds / two.seconds
     row(
         {
