@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from pandas.util import hash_array
 from scipy.sparse import csr_array
 
 from invtraffic.core.arrays import Flags, Floats, Indices, runs
@@ -18,7 +19,6 @@ from invtraffic.core.routes import RouteSet
 from invtraffic.estimation.imputation.route_splitting import join_pieces, split_routes
 
 _SPARE_SHARE = 1e-10
-_SCRAMBLE = np.int64(0x2545F4914F6CDD1D)
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,11 +33,11 @@ class RouteFlows:
     flows: Floats  # routes x 2
 
     @classmethod
-    def of(cls, routes: RouteSet, flow: Floats) -> "RouteFlows":
+    def of(cls, routes: RouteSet, flow: Floats) -> RouteFlows:
         """An equilibrium, which is its own witness."""
         return cls(routes, np.column_stack([flow, flow]))
 
-    def including(self, routes: RouteSet, flows: Floats | None = None) -> "RouteFlows":
+    def including(self, routes: RouteSet, flows: Floats | None = None) -> RouteFlows:
         """With more routes, which by default carry nothing."""
         own = self.routes
         flows = np.zeros((len(routes), 2)) if flows is None else flows
@@ -87,8 +87,8 @@ class Choices:
 
     def _merge(self, key: Indices, flow: Floats) -> None:
         free = np.flatnonzero(self._free)
-        scrambled = (key ^ (key >> 29)) * _SCRAMBLE
-        part_key = np.add.reduceat(scrambled, self._first_piece[:-1])[self._part[free]]
+        # Keys are sums, and differ by 1 between classes. Unmixed, those of two parts add up alike.
+        part_key = np.add.reduceat(hash_array(key), self._first_piece[:-1])[self._part[free]]
         order = np.lexsort((key[free], part_key))
         new_choice = np.append(True, np.diff(part_key[order]) != 0)[: len(free)]
         new_option = new_choice | np.append(True, np.diff(key[free][order]) != 0)[: len(free)]
