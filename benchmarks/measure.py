@@ -106,7 +106,7 @@ class Process:
     def timed_out(self) -> bool:
         return self.status == -signal.SIGALRM
 
-    def check(self) -> "Process":
+    def check(self) -> Process:
         if self.status and not self.timed_out:
             last = (self.err.strip() or self.out.strip()).rpartition("\n")[2]
             raise ChildProcessError(f"exit {self.status}: {last}")

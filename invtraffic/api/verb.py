@@ -7,7 +7,7 @@ from functools import wraps
 from os import PathLike
 from pathlib import Path
 from time import perf_counter
-from typing import Any, TypeVar, cast, get_args, get_type_hints
+from typing import Any, cast, get_args, get_type_hints
 
 from invtraffic.api.running import executor_for
 from invtraffic.api.source import gather, input_files
@@ -22,15 +22,14 @@ from invtraffic.options.run import RunOptions
 from invtraffic.options.schema import Options, recorded
 from invtraffic.options.verbs import VERBS
 
-Answer = TypeVar("Answer", bound=Result)
-Work = Callable[[Any, Any], Answer]
+type Work[Answer: Result] = Callable[[Any, Any], Answer]
 
 _SOURCE = "A data folder, scenario file, example name, game, or an earlier result or its folder."
 _UNTOLLED = "The source's tolls were left out: this command uses only its network."
 _RESUMED = "Resumed an interrupted run, whose finished tasks ({:,}) are not in the time taken."
 
 
-def verb(
+def verb[Answer: Result](
     name: str, *, keep_results: bool = False
 ) -> Callable[[Work[Answer]], Callable[..., Answer]]:
     """Turn `work(source, options)` into the public `function(source, **options)`.

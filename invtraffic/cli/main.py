@@ -48,7 +48,7 @@ def run_command(arguments: Sequence[str]) -> int:
     except click.ClickException as error:
         error.show()
         return error.exit_code
-    except (KeyboardInterrupt, click.Abort):
+    except KeyboardInterrupt, click.Abort:
         return INTERRUPTED
     except SolveError as error:
         print_error("No trustworthy answer", str(error))

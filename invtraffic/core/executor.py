@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from queue import Empty, SimpleQueue
 from threading import Event
-from typing import Any, TypeVar
+from typing import Any
 
 from invtraffic.core.interrupt import on_main_thread
 from invtraffic.core.progress import (
@@ -21,9 +21,6 @@ from invtraffic.core.progress import (
     stopping_when,
 )
 
-Shared = TypeVar("Shared")
-Task = TypeVar("Task")
-Answer = TypeVar("Answer")
 Work = Callable[[Any, Any], Any]
 Deliver = Callable[[int, Any], None]
 
@@ -36,7 +33,7 @@ _thread_share: ContextVar[int | None] = ContextVar("thread_share", default=None)
 
 
 class Executor(ABC):
-    def map(
+    def map[Shared, Task, Answer](
         self,
         work: Callable[[Shared, Task], Answer],
         shared: Shared,
@@ -79,7 +76,7 @@ class LocalExecutor(Executor):
             deliver(number, work(shared, task))
 
 
-def abandonable(work: Callable[[], Answer]) -> Answer:
+def abandonable[Answer](work: Callable[[], Answer]) -> Answer:
     """Call a library that cannot be stopped promptly on another thread, so that Ctrl-C is heard.
 
     Abandoned work runs on to its next report, so it must change nothing that the caller keeps.

@@ -66,7 +66,7 @@ class Symbol(NDArrayOperatorsMixin):
     def __init__(self, node: Node) -> None:
         self.node = node
 
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any) -> "Symbol":
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any) -> Symbol:
         name = ufunc.__name__
         if name in _COMPOSED:
             return _COMPOSED[name](*map(_symbol, operands))
@@ -79,16 +79,16 @@ class Symbol(NDArrayOperatorsMixin):
             name = "variable_power"
         return _apply(name, *operands)
 
-    def __iadd__(self, other: Any) -> "Symbol":
+    def __iadd__(self, other: Any) -> Symbol:
         return self + other
 
-    def __isub__(self, other: Any) -> "Symbol":
+    def __isub__(self, other: Any) -> Symbol:
         return self - other
 
-    def __imul__(self, other: Any) -> "Symbol":
+    def __imul__(self, other: Any) -> Symbol:
         return self * other
 
-    def __itruediv__(self, other: Any) -> "Symbol":
+    def __itruediv__(self, other: Any) -> Symbol:
         return self / other
 
 
@@ -154,7 +154,7 @@ class Program:
     outputs: tuple[int, ...]
 
     @classmethod
-    def of(cls, nodes: Sequence[Node], inputs: int) -> "Program":
+    def of(cls, nodes: Sequence[Node], inputs: int) -> Program:
         slots: dict[Node, int] = {("input", position): position for position in range(inputs)}
 
         def place(node: Node) -> int:

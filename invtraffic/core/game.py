@@ -54,7 +54,7 @@ class Game:
         if not self.demands:
             raise InputError("The source has no demand. Add a demand.csv or give --demand FILE.")
 
-    def in_period(self, period: str) -> "Game":
+    def in_period(self, period: str) -> Game:
         """The game of one period, with the counts that belong to it alone."""
         if not self.demands and self.counts is not None:
             labels = self.counts.table["period"]
@@ -71,7 +71,7 @@ class Game:
             counts = replace(counts, periods=counts.periods[:, [list(self.demands).index(period)]])
         return replace(self, demands={period: self.demands[period]}, counts=counts)
 
-    def with_latency(self, latency: Latency) -> "Game":
+    def with_latency(self, latency: Latency) -> Game:
         return replace(self, network=self.network.with_latency(latency))
 
     def fixed_costs(self) -> Floats:

@@ -12,11 +12,8 @@ from contextlib import ExitStack, contextmanager
 from contextvars import copy_context
 from threading import Event, Thread, current_thread, get_ident, main_thread
 from types import FrameType
-from typing import TypeVar
 
 from invtraffic.core.progress import Stopped, should_stop, stop_if_asked, stopping_when
-
-Value = TypeVar("Value")
 
 _SECONDS_BETWEEN_TRIES = 0.02
 _KERNEL_RESULT = "_numba_unpickle"
@@ -102,7 +99,7 @@ def stopping_anywhere() -> Iterator[None]:
     stop_if_asked()
 
 
-def without_interruption(work: Callable[[], Value]) -> Value:
+def without_interruption[Value](work: Callable[[], Value]) -> Value:
     """Hold Ctrl-C back until `work` returns. It should end early if `should_stop()`."""
     return work()
 

@@ -9,29 +9,27 @@ import hashlib
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 
-
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function of arrays and numbers. It runs without the GIL."""
     return _compile(function)
 
 
-def leaf(function: Function) -> Function:
+def leaf[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a hot function that allocates nothing, and so need count no references."""
     return _compile(function, _nrt=False)
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a small helper into the kernels that call it."""
     return _compile(function, inline="always")
 
 
-def _compile(function: Function, **options: Any) -> Function:
+def _compile[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:
     function.__qualname__ += "_" + _fingerprint(function)
     compiled = numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function)
     return cast(Function, compiled)

@@ -37,7 +37,7 @@ class Term:
         capacity: ArrayLike,
         parameters: ArrayLike,
         weight: ArrayLike = 1.0,
-    ) -> "Term":
+    ) -> Term:
         """A term from values that are given for each row, or once for all."""
         rows = np.array(links, dtype=np.int64)
 
@@ -47,7 +47,7 @@ class Term:
         columns = map(spread, (weight, free_flow_time, capacity))
         return cls(family, rows, *columns, spread(parameters, len(family.parameters)))  # type: ignore[call-arg]
 
-    def select(self, rows: Flags | Indices) -> "Term":
+    def select(self, rows: Flags | Indices) -> Term:
         columns = (self.links, self.weight, self.free_flow_time, self.capacity, self.parameters)
         return Term(self.family, *(column[rows] for column in columns))  # type: ignore[arg-type]
 
@@ -117,7 +117,7 @@ class Latency:
             varies[term.links[(term.weight * slope * np.ones_like(probes) != 0).any(axis=0)]] = True
         return ~varies
 
-    def overridden(self, terms: Sequence[Term]) -> "Latency":
+    def overridden(self, terms: Sequence[Term]) -> Latency:
         """This latency with `terms` in place of whatever their links had."""
         keep = np.ones(self.size, dtype=bool)
         for term in terms:

@@ -91,7 +91,7 @@ class Network:
             return np.array([str(value).removesuffix(".0") for value in values], dtype=object)
         return values.astype(object)
 
-    def with_latency(self, latency: Latency) -> "Network":
+    def with_latency(self, latency: Latency) -> Network:
         return replace(self, latency=latency)
 
     def net_inflow(self, flow: Floats) -> Floats:

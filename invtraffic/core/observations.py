@@ -30,6 +30,6 @@ class Observations:
     def __len__(self) -> int:
         return len(self.table)
 
-    def select(self, rows: Flags | Indices) -> "Observations":
+    def select(self, rows: Flags | Indices) -> Observations:
         table = self.table.iloc[rows].reset_index(drop=True)
         return Observations(table, self.links[rows], self.periods[rows])

@@ -8,9 +8,6 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from operator import call
-from typing import TypeVar
-
-Value = TypeVar("Value")
 
 Advance = Callable[[str], None]
 """Marks one more step as done, with a few words on where the work stands."""
@@ -62,7 +59,7 @@ def stopping_when(asked: Callable[[], bool]) -> AbstractContextManager[None]:
 
 
 @contextmanager
-def holding(variable: ContextVar[Value], value: Value) -> Iterator[None]:
+def holding[Value](variable: ContextVar[Value], value: Value) -> Iterator[None]:
     token = variable.set(value)
     try:
         yield

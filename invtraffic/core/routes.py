@@ -29,7 +29,7 @@ class RouteSet:
         return len(self.commodity)
 
     @classmethod
-    def of(cls, routes: Iterable[tuple[int, Sequence[int]]]) -> "RouteSet":
+    def of(cls, routes: Iterable[tuple[int, Sequence[int]]]) -> RouteSet:
         """The distinct (commodity, links) pairs, in a canonical order."""
         distinct = sorted({(commodity, tuple(links)) for commodity, links in routes})
         return cls(
@@ -38,7 +38,7 @@ class RouteSet:
             np.fromiter(chain.from_iterable(links for _, links in distinct), dtype=np.int32),
         )
 
-    def select(self, routes: Flags | Indices) -> "RouteSet":
+    def select(self, routes: Flags | Indices) -> RouteSet:
         lengths = np.diff(self.starts)[routes]
         starts = np.concatenate([[0], np.cumsum(lengths)])
         links = np.empty(starts[-1], self.links.dtype)

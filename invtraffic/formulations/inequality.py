@@ -72,7 +72,7 @@ class Imputation:
     constraints: Callable[[list[Any]], Sequence[Any]] | None = None
     known_flows: Mapping[str, Floats] | None = None
 
-    def keeping(self, rows: Flags) -> "Imputation":
+    def keeping(self, rows: Flags) -> Imputation:
         """The problem with only some of its observations."""
 
         def residuals(flows: ByCase, costs: ByCase, parameters: list[Any]) -> list[Any]:

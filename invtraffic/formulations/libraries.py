@@ -81,7 +81,9 @@ class _Library:
 
     def _refresh(self) -> None:
         current = structure(self._model)
-        if len(current) != len(self._structure) or not all(map(is_, current, self._structure)):
+        if len(current) != len(self._structure) or not all(
+            map(is_, current, self._structure, strict=True)
+        ):
             self._compiled = CompiledModel(self._model)
             self._instances = {}
             self._structure, self._last = current, None

@@ -32,7 +32,7 @@ class NodeLink:
     rows: Indices
 
     @classmethod
-    def of(cls, game: Game, demand: Demand) -> "NodeLink":
+    def of(cls, game: Game, demand: Demand) -> NodeLink:
         network = game.network
         allowed = np.isfinite(game.fixed_costs())
         volume = demand.volume * game.pce(demand)

@@ -28,7 +28,7 @@ class Solution:
     iterations: int = 0
     duals: Mapping[Any, float] = field(default_factory=dict, repr=False)
 
-    def checked(self) -> "Solution":
+    def checked(self) -> Solution:
         """This solution, or a `SolveError` that carries it."""
         if not self.converged:
             raise SolveError(f"{self.solver} found no solution: {self.status}.", self)

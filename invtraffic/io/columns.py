@@ -66,14 +66,14 @@ class Table:
     def columns(self) -> list[str]:
         return list(self.cells)
 
-    def select(self, rows: Flags | Indices) -> "Table":
+    def select(self, rows: Flags | Indices) -> Table:
         cells = {column: values[rows] for column, values in self.cells.items()}
         chosen = replace(self, cells=cells, rows=self.rows[rows])
         if self.separator != ",":
             vars(chosen)["_decimal_marks"] = self._decimal_marks
         return chosen
 
-    def with_columns(self, **cells: NDArray[Any]) -> "Table":
+    def with_columns(self, **cells: NDArray[Any]) -> Table:
         return replace(self, cells={**self.cells, **cells})
 
     def blank(self, column: str) -> Flags:
@@ -121,7 +121,7 @@ class Table:
         codes, names = self.coded(column, "")
         return np.fromiter(map(names_total, names), bool, len(names))[codes]
 
-    def without_totals(self, column: str, used: Collection[str], notes: list[str]) -> "Table":
+    def without_totals(self, column: str, used: Collection[str], notes: list[str]) -> Table:
         """Leave out rows of sums, but not an id that other tables use."""
         stray = self.totals(column)
         stray[stray] = [name not in used for name in self.ids(column)[stray]]

@@ -43,7 +43,7 @@ def read_families(path: Path) -> tuple[Family, ...]:
     text = read_text(path)
     try:
         return tuple(map(_family, json.loads(text)))
-    except (ValueError, LookupError, TypeError, AttributeError):
+    except ValueError, LookupError, TypeError, AttributeError:
         raise InputError(f"{path} is damaged. Write the network again.") from None
 
 

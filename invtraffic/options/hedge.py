@@ -48,7 +48,7 @@ class HedgeOptions(RunOptions, GameOptions):
         """K, if `routes` is a number."""
         try:
             number = float(self.routes)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             return None
         if not (number.is_integer() and 1 <= number <= MAX_SHORTEST_ROUTES):
             raise InputError(

@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from dataclasses import Field, dataclass, field, fields
 from inspect import get_annotations
 from os import PathLike, fspath
-from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
+from types import NoneType
+from typing import Annotated, Any, Literal, Self, Union, get_args, get_origin
 
 import msgspec
 from msgspec import Meta
@@ -26,7 +26,6 @@ File = Annotated[Any, "FILE"]
 Object = Annotated[Any, "VALUE"]
 """Text from a flag, or any value from Python or a scenario. The verb checks it."""
 
-Schema = TypeVar("Schema", bound="Options")
 
 _TYPE_WORDS = {float: "a number", int: "a whole number", bool: "true or false", str: "text"}
 _BOUND_WORDS = {"gt": "above", "ge": "of at least", "lt": "below", "le": "no more than"}
@@ -47,7 +46,7 @@ def bare_type(entry: Field[Any]) -> Any:
 
 
 def _required(kind: Any) -> Any:
-    if get_origin(kind) in (Union, UnionType):
+    if get_origin(kind) is Union:
         return next(member for member in get_args(kind) if member is not NoneType)
     return kind
 
@@ -61,7 +60,7 @@ class Options:
     """The base of every schema. `__post_init__` is the place for rules that join two options."""
 
     @classmethod
-    def parse(cls: type[Schema], values: Mapping[str, Any], origin: str = "") -> Schema:
+    def parse(cls, values: Mapping[str, Any], origin: str = "") -> Self:
         """Check `values`. None stands for the default; `origin` names the file that gave them."""
         return cls(**cls.convert(values, origin))
 
@@ -142,7 +141,7 @@ def _typed(value: Any, kind: Any) -> Any:
     if kind is float and not isinstance(value, bool):
         try:
             return float(value)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             return value
     return value
 

@@ -31,7 +31,7 @@ class Contents:
     edited: tuple[str, ...] = ()
 
     @classmethod
-    def of_result(cls, result: Result) -> "Contents":
+    def of_result(cls, result: Result) -> Contents:
         tables = result.tables()
         if (geometry := result.geometry()) is not None:
             tables[GEOMETRY] = geometry
@@ -45,7 +45,7 @@ class Contents:
         return cls(summary_of(result, tables), cache(read))
 
     @classmethod
-    def of_folder(cls, folder: Path) -> "Contents":
+    def of_folder(cls, folder: Path) -> Contents:
         summary = read_summary(folder)
         kinds, sizes = summary["folder"]["tables"], summary["folder"]["rows"]
 

@@ -32,7 +32,7 @@ def fingerprint(job: Any, catalogue: Catalogue) -> str | None:
     digest = hashlib.sha256(_software())
     try:
         _Digester(digest, catalogue).dump(job)
-    except (pickle.PicklingError, AttributeError, TypeError, ValueError, RuntimeError):
+    except pickle.PicklingError, AttributeError, TypeError, ValueError, RuntimeError:
         return None
     return digest.hexdigest()[:32]
 

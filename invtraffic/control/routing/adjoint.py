@@ -27,7 +27,7 @@ class Path(NamedTuple):
     slope: Floats
 
     @classmethod
-    def blank(cls, choices: Choices) -> "Path":
+    def blank(cls, choices: Choices) -> Path:
         steps, links = len(choices.rates), len(choices.base)
         return cls(np.empty((steps, len(choices.weight))), *np.empty((3, steps, links)))
 

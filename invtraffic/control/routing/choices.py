@@ -57,7 +57,7 @@ class Problem:
     controlled: Floats
 
     @classmethod
-    def of(cls, populations: Populations, share: Floats, horizon: int) -> "Problem":
+    def of(cls, populations: Populations, share: Floats, horizon: int) -> Problem:
         latency = populations.game.network.latency
         curves = arrange_curves(latency, np.arange(latency.size), False)
         choices, option = _reduce(populations, share, horizon)

@@ -39,7 +39,7 @@ class Leaps:
         self._use(stages)
 
     @classmethod
-    def of(cls, search: Search, tolerance: float) -> "Leaps | None":
+    def of(cls, search: Search, tolerance: float) -> Leaps | None:
         """None if blocks would save little."""
         stages = _saving_stages(search, 1.0)
         return cls(search, stages, tolerance) if stages else None

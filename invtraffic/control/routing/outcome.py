@@ -32,7 +32,7 @@ class Outcome:
     part: dict[str, Any]
 
     @classmethod
-    def of(cls, setting: Setting, planner: Planner, played: Trajectory, full: bool) -> "Outcome":
+    def of(cls, setting: Setting, planner: Planner, played: Trajectory, full: bool) -> Outcome:
         part = _part(setting, planner, played) if full else {}
         return cls(played.cost, planner.gap, tuple(planner.failures[:1]), part)
 

@@ -185,7 +185,8 @@ class Search:
         """
         choices = self._played.choices
         duration = choices.duration[:, None]
-        signs = np.sqrt(curvature / duration) * self._random.choice([-1.0, 1.0], curvature.shape)
+        coins = self._random.choice(np.array([-1.0, 1.0]), curvature.shape)
+        signs = np.sqrt(curvature / duration) * coins
         path = self.path._replace(time=signs, flow=np.sign(self.path.flow) * np.finfo(float).tiny)
         free = choices._replace(fixed_cost=np.zeros_like(choices.fixed_cost))
         echo = self._gather(backward(replace(self._played, choices=free), path) - signs)

@@ -60,7 +60,9 @@ def plan_sweep(sweep: Sweep, executor: Executor) -> list[dict[Level, Outcome]]:
     if sweep.options.method == "greedy" or sweep.options.lookahead or sweep.settings[0].chance:
         return outcomes
     costs = [[float(own[level].cost.mean()) for level in sweep.levels] for own in outcomes]
-    rising = [task for task in enumerate(costs) if any(map(_rises, task[1], task[1][1:]))]
+    rising = [
+        task for task in enumerate(costs) if any(map(_rises, task[1], task[1][1:], strict=False))
+    ]
     answers_again = executor.map(_plan_again, sweep, rising, "Planning again") if rising else []
     for (period, _), better in zip(rising, answers_again, strict=True):
         outcomes[period] |= better

@@ -21,10 +21,10 @@ class Walls(NamedTuple):
     normals: Floats  # steps x walls x links
 
     @classmethod
-    def none(cls, steps: int, links: int) -> "Walls":
+    def none(cls, steps: int, links: int) -> Walls:
         return cls(np.empty((steps, 0, links)))
 
-    def faded(self) -> "Walls":
+    def faded(self) -> Walls:
         """Walls move with the plan, so one that is not met again is forgotten."""
         return Walls(_MEMORY * self.normals)
 
@@ -32,7 +32,7 @@ class Walls(NamedTuple):
         """Steps x links: what these heights add to the gradient."""
         return heights @ self.normals
 
-    def joined(self, normal: Floats, scale: Floats) -> "Walls":
+    def joined(self, normal: Floats, scale: Floats) -> Walls:
         """With one more. Beyond a few, the gentlest mix of them goes, in the norm of `scale`."""
         normals = np.concatenate([self.normals, normal[:, None]], axis=1)
         overlaps = ((normals * scale[:, None]) @ normals.swapaxes(1, 2)).sum(axis=0)

@@ -142,7 +142,9 @@ class RouteSplit:
         ]
         excess = self.class_flows.sum(axis=0) - self._target
         self.residual = float(np.max(abs(excess) / self._scale))
-        return excess, penalty @ self._target + sum(map(np.dot, self._volumes, log_weights))
+        return excess, penalty @ self._target + sum(
+            map(np.dot, self._volumes, log_weights, strict=True)
+        )
 
     def _covariance(self, values: Floats) -> Floats:
         """Classes x links: the flow lost as the penalties rise by `values`."""

@@ -34,7 +34,7 @@ class DemandPrior:
     designs: list[csr_array]
 
     @classmethod
-    def of(cls, game: Game) -> "DemandPrior":
+    def of(cls, game: Game) -> DemandPrior:
         demands = list(game.demands.values())
         origin, destination, vehicles = (
             np.concatenate([getattr(demand, name) for demand in demands]).astype(np.int64)

@@ -51,7 +51,7 @@ def primal_dual_residual(
 def checked_polyhedron(matrix: Any, bound: ArrayLike, where: str = "") -> tuple[csr_array, Floats]:
     try:
         rows = csr_array(matrix if issparse(matrix) else np.atleast_2d(matrix), dtype=float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         rows = None
     if rows is None or not rows.shape[1] or not np.isfinite(rows.data).all():
         raise InputError(
@@ -64,7 +64,7 @@ def checked_polyhedron(matrix: Any, bound: ArrayLike, where: str = "") -> tuple[
 def finite_vector(values: ArrayLike, name: str, size: int) -> Floats:
     try:
         vector = np.ravel(np.asarray(values, dtype=float))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         vector = np.array([np.nan])
     if len(vector) != size or not np.isfinite(vector).all():
         raise InputError(f"{name} must be {size} finite numbers, and is {values!r:.80}.")

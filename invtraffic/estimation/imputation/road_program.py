@@ -47,7 +47,9 @@ def road_imputation(
         return [a + b for a, b in zip(combination(matrix, entries), constants, strict=True)]
 
     ranges = zip(parameters.lower.tolist(), parameters.upper.tolist(), strict=True)
-    unknowns = list(map(Parameter, parameter_names(parameters), theta.tolist(), ranges))
+    unknowns = list(
+        map(Parameter, parameter_names(parameters), theta.tolist(), ranges, strict=True)
+    )
     losses = [LOSSES[loss] for loss in data.loss]
     return Imputation(unknowns, cases, residuals, losses, HUBER_THRESHOLD)
 

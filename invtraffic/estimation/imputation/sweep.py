@@ -51,12 +51,12 @@ class Goal:
     kept: Flags
 
     @classmethod
-    def normalised_at(cls, point: Imputed) -> "Goal":
+    def normalised_at(cls, point: Imputed) -> Goal:
         """Divisors that cannot be zero: 1% of the total cost, and r_obs or one squared sd."""
         kept = np.ones(len(point.losses), dtype=bool)
         return cls(0.0, _EQ_SHARE * point.size or 1.0, max(point.r_obs, 1.0), kept)
 
-    def at(self, w_obs: float) -> "Goal":
+    def at(self, w_obs: float) -> Goal:
         return replace(self, w_obs=w_obs)
 
     @property

@@ -49,7 +49,7 @@ class Tradeoff:
     unidentified: tuple[str, ...]
 
     @classmethod
-    def of(cls, problem: Problem, executor: Executor) -> "Tradeoff":
+    def of(cls, problem: Problem, executor: Executor) -> Tradeoff:
         game, options = problem.game, problem.options
         if not game.demands:
             raise InputError(

@@ -29,7 +29,7 @@ class SmoothLoss:
     quadratic: bool
 
     @classmethod
-    def of(cls, loss: Indices) -> "SmoothLoss":
+    def of(cls, loss: Indices) -> SmoothLoss:
         return cls(_THRESHOLDS[loss], _FACTORS[loss], not loss.any())
 
     def values(self, residuals: Floats) -> Floats:

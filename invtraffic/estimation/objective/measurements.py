@@ -79,7 +79,7 @@ class Measurements:
                 values += self.of_times @ times.ravel()
         return values
 
-    def select(self, rows: Flags | Indices) -> "Measurements":
+    def select(self, rows: Flags | Indices) -> Measurements:
         names = (entry.name for entry in fields(self) if entry.name not in _POINT_FIELDS)
         kept = {name: getattr(self, name)[rows] for name in names}
         matrix = kept["of_points"]
@@ -88,7 +88,7 @@ class Measurements:
         kept["of_points"] = csr_array(cells, shape=(matrix.shape[0], len(used)))
         return Measurements(**kept, **{name: getattr(self, name)[used] for name in _POINT_FIELDS})
 
-    def joined(self, other: "Measurements") -> "Measurements":
+    def joined(self, other: Measurements) -> Measurements:
         stack = {"of_flows": vstack, "of_times": vstack, "of_points": block_diag}
         joined = {}
         for name in (entry.name for entry in fields(self)):

@@ -169,7 +169,7 @@ class Parameterisation:
         unneeded = self.linear & (len(self.family.linear) > 1) & (theta <= 1e-6)
         return ((theta <= self.lower) | (theta >= self.upper)) & ~unneeded
 
-    def of_group(self, group: int) -> "Parameterisation":
+    def of_group(self, group: int) -> Parameterisation:
         """The parameterisation of one group's links alone."""
         rows, own = self.group_of == group, self.cells[0] == group
         slots = numbered(self.slots[[group]] != HELD)

@@ -40,23 +40,23 @@ class Problem:
         assert self.game.counts is not None
         return self.game.counts
 
-    def select(self, rows: Flags | Indices) -> "Problem":
+    def select(self, rows: Flags | Indices) -> Problem:
         """The problem of some rows of `data`, such as a training set."""
         return replace(self, data=self.data.select(rows))
 
-    def under(self, estimate: "Estimate") -> "Problem":
+    def under(self, estimate: Estimate) -> Problem:
         """The problem with an estimate's demand and loss, where it has its own."""
         posed = self.robust() if estimate.robust else self
         return replace(
             posed, game=replace(self.game, demands=estimate.demands or self.game.demands)
         )
 
-    def robust(self) -> "Problem":
+    def robust(self) -> Problem:
         """The problem with Huber's loss on its counts."""
         loss = np.where(self.data.kind == COUNT, HUBER, self.data.loss)
         return replace(self, data=replace(self.data, loss=loss))
 
-    def for_worker(self) -> "Problem":
+    def for_worker(self) -> Problem:
         """The problem for one of many tasks, which starts no workers of its own."""
         return replace(self, options=replace(self.options, threads=1, scheduler=None, counts=None))
 
@@ -96,7 +96,7 @@ class Estimate:
     extras: Mapping[str, Any] = field(default_factory=dict)
     demands: Mapping[str, Demand] | None = None
     net_jacobian: Floats | None = None
-    spread: "Spread | None" = None
+    spread: Spread | None = None
     robust: bool = False
 
 

@@ -56,7 +56,7 @@ def search_range(value: Any, name: str) -> tuple[float, float]:
 def _number(value: Any, otherwise: Any) -> Any:
     try:
         return float(value)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return otherwise
 
 

@@ -15,12 +15,12 @@ class SparseRows(NamedTuple):
     width: int
 
     @classmethod
-    def of(cls, matrix: csr_array, rows: Indices) -> "SparseRows":
+    def of(cls, matrix: csr_array, rows: Indices) -> SparseRows:
         lengths = np.diff(matrix.indptr)[rows]
         cells = runs(matrix.indptr[rows], lengths)
         return cls(matrix.data[cells], matrix.indices[cells], lengths, matrix.shape[1])
 
-    def times(self, other: "SparseRows") -> "SparseRows":
+    def times(self, other: SparseRows) -> SparseRows:
         """The Kronecker product of each row with the same row of `other`."""
         row = np.arange(len(self.lengths)).repeat(self.lengths)
         copies = other.lengths[row]

@@ -73,7 +73,7 @@ class Trips:
     periods: Texts
 
     @classmethod
-    def of(cls, table: Table, network: Network, class_names: Sequence[str]) -> "Trips":
+    def of(cls, table: Table, network: Network, class_names: Sequence[str]) -> Trips:
         volume = table.numbers("volume", minimum=0)
         for column in ("period", "class"):
             table.refuse_sums(column, volume)

@@ -39,7 +39,7 @@ def _fill_values(fill: Any) -> dict[str, float]:
         if isinstance(fill, str):
             fill = dict(entry.split("=") for entry in fill.split(","))
         return {str(key).strip(): float(value) for key, value in dict(fill or {}).items()}
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(
             f"--fill cannot be {fill!r}. Write it as lanes=1,capacity=1800,ramp:capacity=1200."
         ) from None

@@ -153,7 +153,7 @@ def _points(path: Path | None) -> Table | None:
         features = json.loads(read_text(path))["features"]
         rows = [(f["properties"]["id"], *f["geometry"]["coordinates"][:2]) for f in features]
         frame = pd.DataFrame(rows, columns=["node_id", "x_coord", "y_coord"])
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         raise InputError(
             f"{path} is not GeoJSON of points that each have an `id`. Correct it or move it away."
         ) from None

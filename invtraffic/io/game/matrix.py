@@ -90,7 +90,7 @@ def read_omx(path: Path, matrix: str | None, lookup: str | None) -> Table:
             volume = np.asarray(file["data"][name], dtype=float)
     except InputError:
         raise
-    except (OSError, KeyError, AttributeError, TypeError, ValueError):
+    except OSError, KeyError, AttributeError, TypeError, ValueError:
         raise InputError(f"{path} is not an OMX file, or is damaged. Export it again.") from None
     return _long(f"{path} ({name})", volume, zones, zones, np.arange(1, len(zones) + 1))
 

@@ -44,7 +44,7 @@ class _File:
     lines: list[tuple[int, str]]
 
     @classmethod
-    def read(cls, path: Path) -> "_File":
+    def read(cls, path: Path) -> _File:
         tags, header = {}, ""
         lines: list[tuple[int, str]] = []
         for row, line in enumerate(read_text(path).split("\n"), 1):
@@ -72,7 +72,7 @@ class _File:
     def holds_trips(self) -> bool:
         return any(_ORIGIN.match(line.lstrip()) for _, line in self.lines[:3])
 
-    def without_header(self) -> "_File":
+    def without_header(self) -> _File:
         """This file with a first line of words, if it has one, as its header."""
         if self.lines and not _NUMERIC_START.match(self.lines[0][1]):
             return replace(self, header=self.lines[0][1], lines=self.lines[1:])

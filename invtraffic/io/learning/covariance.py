@@ -44,7 +44,7 @@ def _whole_matrix(source: Any, size: int) -> Floats:
         matrix = np.array(source, dtype=float)
         if matrix.shape == (size, size) and np.isfinite(matrix).all():
             return matrix
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         pass
     raise InputError(f"The covariance must be {size} x {size} finite numbers, in the links' order.")
 

@@ -60,7 +60,7 @@ def _axes(grid: Any, limit: int) -> dict[str, list[float]]:
             return axes
     except InputError:
         raise
-    except (TypeError, ValueError, AttributeError):
+    except TypeError, ValueError, AttributeError:
         pass
     raise InputError(
         f"--grid cannot be {grid!r}. Name each parameter once, with a list of numbers or with "

@@ -34,7 +34,7 @@ def read_rows(
                 keep_default_na=False,
                 na_values={name: [""] for name, kind in kinds.items() if kind != "text"},
             )
-    except (ValueError, FileNotFoundError):
+    except ValueError, FileNotFoundError:
         raise InputError(
             f"{file} was changed or removed after it was saved. Restore it, or run the verb again."
         ) from None

@@ -33,7 +33,7 @@ def summary_in(folder: Path) -> dict[str, Any] | None:
     complete(folder)
     try:
         summary = json.loads((folder / SUMMARY).read_bytes())
-    except (FileNotFoundError, NotADirectoryError, ValueError):
+    except FileNotFoundError, NotADirectoryError, ValueError:
         return None
     if not isinstance(summary, dict) or not isinstance(summary.get("result_format"), int):
         return None

@@ -12,7 +12,7 @@ from invtraffic.core.errors import InputError
 class Correlation(Protocol):
     """A correlation matrix R = L Lᵀ. Vectors lie along the last axis."""
 
-    def among(self, links: Indices) -> "Correlation":
+    def among(self, links: Indices) -> Correlation:
         """The marginal on some links."""
 
     def colour(self, independent: Floats) -> Floats:
@@ -44,7 +44,7 @@ class EqualCorrelation:
         """The eigenvalue along the all-ones vector. The others are 1 - value."""
         return 1 + (self.size - 1) * self.value
 
-    def among(self, links: Indices) -> "EqualCorrelation":
+    def among(self, links: Indices) -> EqualCorrelation:
         return EqualCorrelation(self.value, len(links))
 
     def colour(self, independent: Floats) -> Floats:
@@ -74,7 +74,7 @@ class FullCorrelation:
         self._inverse = np.linalg.inv(self._factor)
         self._marginals: dict[bytes, FullCorrelation] = {}
 
-    def among(self, links: Indices) -> "FullCorrelation":
+    def among(self, links: Indices) -> FullCorrelation:
         """The used links seldom change, so the last few marginals are kept."""
         if len(links) == len(self._matrix):
             return self

@@ -20,7 +20,7 @@ def measure(experiment: Experiment, reference: Reference, play: Play) -> list[fl
     """The `MEASURES` of the current step."""
     cost = 0.0
     for each in play.traffic:
-        cost += each.flow[each.forecast.links] @ each.forecast.mean_of(experiment.truth)
+        cost += float(each.flow[each.forecast.links] @ each.forecast.mean_of(experiment.truth))
         cost += reference.fixed_cost(each.class_flows)
     flows = np.array([each.flow for each in play.traffic])
     tolls = np.array([each.toll for each in play.traffic])

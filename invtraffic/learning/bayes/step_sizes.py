@@ -46,7 +46,7 @@ class StepSize:
         try:
             if 0 < float(size) <= 1 and not isinstance(size, bool):
                 return float(size)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             pass
         raise InputError(
             f"{flag(self._option)} cannot be {size!r}{origin}. A step size is a number above 0 "

@@ -29,7 +29,7 @@ class Belief:
         self.weights = states.weights(log, gap)
         self._latency: Latency | None = None
 
-    def moved_to(self, log: Floats) -> "Belief":
+    def moved_to(self, log: Floats) -> Belief:
         later = Belief(self.states, log, self.gap)
         if np.array_equal(later.weights, self.weights):
             later._latency = self._latency

@@ -34,7 +34,7 @@ class Schedules:
     listed: Floats = field(default_factory=lambda: np.empty((0, 0)))
 
     @classmethod
-    def common(cls, populations: int, rate: float, decay: float) -> "Schedules":
+    def common(cls, populations: int, rate: float, decay: float) -> Schedules:
         return cls(np.zeros(populations, np.int64), np.array([rate]), np.array([decay]))
 
     def at(self, first: int, count: int) -> Floats:
@@ -104,7 +104,7 @@ class Populations:
     def least(self, values: Floats) -> Floats:
         return np.minimum.reduceat(values, self.starts[:-1], axis=-1)
 
-    def advanced(self, weight: Floats, step: int) -> "Populations":
+    def advanced(self, weight: Floats, step: int) -> Populations:
         """The copy keeps what is cached."""
         later = copy(self)
         vars(later).update(weight=weight, step=step)
@@ -115,6 +115,6 @@ def player_table(game: Game, demand: Demand) -> pd.DataFrame:
     """Each population's `player` name, zones and, if there are several, class."""
     table = game.pair_table(demand)
     form = "{}->{} {}" if "class" in table else "{}->{}"
-    names = list(map(form.format, *(ids.tolist() for _, ids in table.items())))
+    names = list(map(form.format, *(ids.tolist() for _, ids in table.items()), strict=True))
     table.insert(0, "player", pd.Index(names, dtype=str))
     return table
