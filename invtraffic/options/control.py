@@ -29,7 +29,7 @@ class ControlOptions(HedgeOptions):
         None, "Steps between plans. By default 1 with --lookahead, and otherwise never."
     )
     tolerance: Positive = option(1e-6, "Stationarity gap to reach, relative to the plan's cost.")
-    max_iterations: Count = option(20000, "The most iterations for one plan.")
+    max_iterations: Count = option(20000, "The most iterations of a descent. A plan may take two.")
 
     def __post_init__(self) -> None:
         if self.lookahead and (self.replan_every or 1) > self.lookahead:

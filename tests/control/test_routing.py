@@ -67,6 +67,12 @@ def test_the_best_plan_on_braess_treats_its_twin_routes_differently(options, cos
     assert result.mean_cost == pytest.approx(cost, abs=1e-3)
 
 
+def test_the_iterations_of_both_descents_are_counted():
+    with pytest.raises(SolveError) as raised:
+        solve_control("braess", rate=1, decay=0, max_iterations=20)
+    assert raised.value.result.iterations == 40
+
+
 @given(st.integers(0, 99), st.sampled_from([0.0, 0.02]))
 def test_the_gradient_agrees_with_differences_of_the_full_simulation(seed, epsilon):
     options = HedgeOptions(routes=4, rate=0.3, epsilon=epsilon, tolls={"3": 0.7})

@@ -77,7 +77,8 @@ class Planner:
                 return self._solve_program(populations, problem, _nudged(problem, start))
             plan = self._descend(problem, _nudged(problem, start))
             if not plan.cost <= cost:
-                plan = self._descend(problem, start)
+                again = self._descend(problem, start)
+                plan = replace(again, iterations=plan.iterations + again.iterations)
         kinked = bool(plan.stalled and populations.epsilon and plan.gap <= _GAP_AT_A_KINK)
         self._record(plan.gap, plan.iterations, kinked)
         return problem.route_flows(plan.flows)
