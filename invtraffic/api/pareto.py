@@ -24,7 +24,7 @@ def trace_pareto(source: Any, options: ParetoOptions) -> ParetoResult:
         return trace(problem, options, executor)
 
 
-def road_problem(source: Any, **options: Any) -> Imputation:
+def road_problem(source: Any, **options: Any) -> "Imputation":
     """A network and its counts, for `inverse_vi_model`, `bilevel_model` and `weighted_sum_model`.
 
     It has a variable for each period, origin and link, so it suits small networks. The options

@@ -23,7 +23,7 @@ def print_error(label: str, message: str) -> None:
     click.echo(f"{click.style(label, fg='red', bold=True)}: {printable(message)}", err=True)
 
 
-def print_result(result: Result) -> None:
+def print_result(result: "Result") -> None:
     """Print the answer. Its problems are only flagged: the error that follows spells them out."""
     if result.problems:
         click.secho("Do not trust these figures.\n", fg="red", bold=True)
@@ -40,7 +40,7 @@ def print_result(result: Result) -> None:
     click.echo(printable(f"\nTook {result.seconds:.2f} s. {_where_saved(result)}"))
 
 
-def _where_saved(result: Result) -> str:
+def _where_saved(result: "Result") -> str:
     from invtraffic.io.results.summary import WORKBOOK
 
     names = [f"{name}.csv" for name in result.tables()] + [f"{name}/" for name in result.sources()]

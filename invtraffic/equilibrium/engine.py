@@ -115,7 +115,7 @@ class Engine:
         """The routes that the last solve used, and their flows: one split of many that fit."""
         return self._pool.route_set(used_only=True)
 
-    def sensitivity(self) -> Sensitivity:
+    def sensitivity(self) -> "Sensitivity":
         """The derivatives of the last solution."""
         from invtraffic.equilibrium.sensitivity import Sensitivity
 

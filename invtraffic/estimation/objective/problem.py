@@ -96,7 +96,7 @@ class Estimate:
     extras: Mapping[str, Any] = field(default_factory=dict)
     demands: Mapping[str, Demand] | None = None
     net_jacobian: Floats | None = None
-    spread: Spread | None = None
+    spread: "Spread | None" = None
     robust: bool = False
 
 
