@@ -83,10 +83,12 @@ def stop_first_calls(threads: int, address: str | None) -> tuple[list[Lag | None
 
 
 def workers_busy(client: Client) -> bool:
-    def busy(dask_worker: Any) -> bool:
-        return bool(dask_worker.active_threads or psutil.Process().children())
-
-    return any(client.run(busy).values())
+    """The workers must be on this machine."""
+    states = client.run(lambda dask_worker: (bool(dask_worker.active_threads), os.getpid()))
+    return any(
+        active or any(map(_is_working, psutil.Process(pid).children()))
+        for active, pid in states.values()
+    )
 
 
 def contents(folder: Path) -> dict[Path, bytes | None]:
@@ -135,7 +137,9 @@ def _running() -> set[Any]:
 
 def _is_working(process: psutil.Process) -> bool:
     with suppress(psutil.NoSuchProcess):
-        return process.status() != psutil.STATUS_ZOMBIE
+        # Pyomo's lock starts Python's resource tracker, which idles as long as its parent lives.
+        tracker = "multiprocessing.resource_tracker" in " ".join(process.cmdline())
+        return process.status() != psutil.STATUS_ZOMBIE and not tracker
     return False
 
 
